@@ -1,0 +1,1 @@
+"""Each module yields its workloads from `workloads(device)`."""

@@ -1,0 +1,17 @@
+from . import gait as gait
+from . import hmp as hmp
+from . import metrics as metrics
+from . import mocap as mocap
+from .distances import SoftDTWLoss as SoftDTWLoss
+from .distances import dtw as dtw
+from .distances import dtw_matrix as dtw_matrix
+from .distances import soft_dtw as soft_dtw
+from .distances import soft_dtw_divergence as soft_dtw_divergence
+from .distances import soft_dtw_matrix as soft_dtw_matrix
+from .distances.mahalanobis import mahalanobis_matrix as mahalanobis_matrix
+from .errors import FileError as FileError
+from .mocap import Motion as Motion
+from .mocap import read_motion as read_motion
+from .subspace import MMC as MMC
+from .subspace import PCALDA as PCALDA
+from .subspace import ShrinkageLDA as ShrinkageLDA

@@ -1,0 +1,95 @@
+"""Mahalanobis distance matrices: whiten once, then take Euclidean distances."""
+
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.autograd.function import once_differentiable
+
+from torchgait.distances.euclidean import common_batch, euclidean_matrix, vector_sets
+from torchgait.tensors import TensorLike, as_float, require_same_device
+
+# Asymmetry or a negative eigenvalue beyond this share of the largest is not rounding.
+_ROUNDING_LIMIT = 0.01
+
+
+def mahalanobis_matrix(
+    x: TensorLike, y: TensorLike | None = None, *, covariance: TensorLike
+) -> Tensor:
+    """Return `sqrt((x_i - y_j)^T covariance^+ (x_i - y_j))` for all pairs.
+
+    `x` is `(..., A, D)`, `y` is `(..., B, D)` or by default `x`, and `covariance` is `(..., D, D)`;
+    leading axes broadcast, and the result is `(..., A, B)`. A singular covariance gives the
+    distance within its range. Gradients reach all three, also at repeated eigenvalues.
+
+    >>> x = torch.tensor([[0.0, 0.0], [6.0, 4.0]])
+    >>> mahalanobis_matrix(x, covariance=torch.tensor([[4.0, 0.0], [0.0, 1.0]]))
+    tensor([[0., 5.],
+            [5., 0.]])
+    """
+    x, y = vector_sets(x, y)
+    covariance, features = as_float(covariance, "covariance"), x.shape[-1]
+    if covariance.shape[-2:] != (features, features) or features == 0:
+        raise ValueError(
+            f"covariance must be (..., {features}, {features}), for at least one feature; "
+            f"got shape {tuple(covariance.shape)}"
+        )
+    require_same_device(x=x, covariance=covariance)
+    common_batch(x=x, y=y, covariance=covariance)
+    whitening = _InverseRoot.apply(covariance)
+    # Centring first keeps a large offset from using up the digits of the whitened vectors.
+    origin = y.detach()[..., :1, :].nan_to_num(0.0, 0.0, 0.0).sum(-2, keepdim=True).double()
+
+    def whiten(vectors: Tensor) -> Tensor:
+        return ((vectors.double() - origin) @ whitening).to(vectors.dtype)
+
+    return euclidean_matrix(whiten(x), None if y is x else whiten(y))
+
+
+class _InverseRoot(torch.autograd.Function):
+    """The symmetric root of the pseudo-inverse, in float64.
+
+    Autograd through `eigh` divides by gaps between eigenvalues. The root's own derivative does not.
+    """
+
+    @staticmethod
+    def forward(ctx: Any, covariance: Tensor) -> Tensor:
+        is_finite = covariance.isfinite().all(-1, keepdim=True).all(-2, keepdim=True)
+        axes, spreads = _principal_axes(covariance.where(is_finite, 0))
+        axes = axes.where(is_finite, torch.nan)
+        ctx.save_for_backward(axes, spreads)
+        return (axes * _reciprocal(spreads)[..., None, :]) @ axes.mT
+
+    @staticmethod
+    @once_differentiable
+    def backward(ctx: Any, grad: Tensor) -> Tensor:
+        axes, spreads = ctx.saved_tensors
+        a, b = spreads[..., None], spreads[..., None, :]
+        # Divided differences of v -> 1 / sqrt(v), which is 0 outside the range, at a^2 and b^2.
+        slopes = torch.where(a * b > 0, -_reciprocal(a * b * (a + b)), _reciprocal(a + b) ** 3)
+        return axes @ (slopes * (axes.mT @ (grad + grad.mT) @ axes / 2)) @ axes.mT
+
+
+def _principal_axes(covariance: Tensor) -> tuple[Tensor, Tensor]:
+    """Return eigenvectors and the roots of their eigenvalues, exactly 0 outside the range.
+
+    The rank is read from the correlations, so that a feature in small units is not lost.
+    """
+    features, matrix = covariance.shape[-1], covariance.double()
+    variances = matrix.diagonal(0, -2, -1).abs()
+    negligible = variances.amax(-1, keepdim=True) * torch.finfo(torch.float64).eps
+    scales = variances.where(variances > negligible, 0).sqrt()
+    correlation = matrix * _reciprocal(scales[..., None] * scales[..., None, :])
+    values, vectors = torch.linalg.eigh((correlation + correlation.mT) / 2)
+    if ((correlation - correlation.mT).abs() > _ROUNDING_LIMIT).any():
+        raise ValueError("covariance must be symmetric")
+    if (values < -_ROUNDING_LIMIT * values[..., -1:]).any():
+        raise ValueError("covariance must be positive semi-definite: it has a negative eigenvalue")
+    in_range = values > values[..., -1:] * features * torch.finfo(covariance.dtype).eps
+    factor = scales[..., None] * vectors * values.where(in_range, 0).sqrt()[..., None, :]
+    axes, spreads, _ = torch.linalg.svd(factor)
+    return axes, spreads * in_range.flip(-1)
+
+
+def _reciprocal(values: Tensor) -> Tensor:
+    return values.reciprocal().where(values > 0, 0)

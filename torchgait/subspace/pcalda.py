@@ -1,0 +1,58 @@
+"""PCA followed by LDA: Algorithm 2 of Balazia and Sojka."""
+
+import torch
+from torch import Tensor
+
+from torchgait.distances.mahalanobis import mahalanobis_matrix
+from torchgait.labels import Labels
+from torchgait.subspace.base import Problem, Subspace
+from torchgait.subspace.span import Span
+from torchgait.tensors import TensorLike
+
+
+class PCALDA(Subspace):
+    """Keep one principal component per class, and turn them into unit-length LDA directions.
+
+    Every class weighs the same in the scatter matrices. The buffer `covariance` `(..., K, K)`
+    is that of the learning templates, in float64.
+
+    >>> x = torch.tensor([[0.0, 0.0], [0.0, 1.0], [4.0, 0.0], [4.0, 1.0]])
+    >>> model = PCALDA().fit(x, [0, 0, 1, 1])
+    >>> model.distance_matrix(model.transform(x))[0]
+    tensor([0.0000, 2.0000, 2.0000, 2.8284])
+    """
+
+    covariance: Tensor
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.register_buffer("covariance", torch.empty(0, 0))
+
+    def fit(self, x: TensorLike, labels: Labels) -> "PCALDA":
+        """Learn from `(..., N, D)` samples, with `(..., N)` or `(N,)` integer or text labels."""
+        problem = Problem.of(x, labels)
+        # Between plus within scatter is the scatter of the samples, each weighted by 1 / N_c.
+        shares = problem.averaging.sum(-2)
+        roots = shares.sqrt()
+        weighted = problem.centred.mul_(roots[..., None])
+        span = Span(weighted, problem.rounding * shares.mean(-1))
+        count = min(problem.averaging.shape[-2], span.spreads.shape[-1])
+        is_class = problem.averaging[..., :count, :].any(-1)
+        kept = is_class & (span.spreads[..., :count] > 0)
+
+        # Between against total scatter has the eigenvectors of between against within scatter,
+        # and needs no inverse of the latter, which is singular when classes are small.
+        means = span.mix(problem.averaging / roots[..., None, :])[..., :count] * kept[..., None, :]
+        padding_last = torch.diag_embed((~kept).double())
+        rotation = torch.linalg.eigh(means.mT @ means - padding_last).eigenvectors.flip(-1)
+        directions = rotation * (span.inverse_spreads[..., :count] * kept)[..., None]
+        projection = span.lift(torch.nn.functional.normalize(directions, dim=-2, eps=1e-300))
+
+        signs = self._keep(problem, projection, kept)
+        templates = weighted @ (projection[..., : signs.shape[-1]] * signs) / roots[..., None]
+        self.covariance = templates.mT @ templates / templates.shape[-2]
+        return self
+
+    def distance_matrix(self, a: TensorLike, b: TensorLike | None = None) -> Tensor:
+        """Return Mahalanobis distances under the learning templates' covariance."""
+        return mahalanobis_matrix(*self._templates(a, b), covariance=self.covariance)

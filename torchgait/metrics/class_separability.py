@@ -1,7 +1,8 @@
 """The four class separability coefficients of Balazia and Sojka, under any distance."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, Literal, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,11 +17,11 @@ Templates = Tensor | list[Tensor]
 
 @torch.no_grad()
 def separability(
-    templates: TensorLike | Sequence[TensorLike],
+    templates: TensorLike | Sequence[TensorLike] | None,
     labels: Labels,
     distance: Callable[[Any, Any], TensorLike] | None = None,
     *,
-    centroid: Callable[[Any], Tensor] | None = None,
+    centroid: Callable[[Any], Tensor] | Literal["medoid"] | None = None,
     distances: Distances | None = None,
 ) -> dict[str, float]:
     """Return the Davies-Bouldin and Dunn indices, the silhouette and Fisher's ratio.
@@ -33,62 +34,100 @@ def separability(
       class, itself included, and `b` that to the nearest other class.
     - `fdr`: the mean `d(m_c, m)` over the mean distance of a template to its centroid.
 
-    `templates` is `(N, ...)` or a list of tensors. `distance(a, b)` takes two such sets and returns
-    their matrix; the default is Euclidean. `centroid(members)` returns one template; the default
-    is the mean, or the medoid if the templates differ in shape. `distances` saves computing the
-    `(N, N)` matrix again, and is given as for `ranking`.
+    Args:
+        templates: `(N, ...)`, or a list of N tensors. Medoids with `distances` need none.
+        labels: N integers or strings.
+        distance: Takes two sets of templates and returns their matrix. Default: Euclidean.
+        centroid: A function from a set of templates to one, or `"medoid"` for the member nearest
+            to the others. Default: the mean, or the medoid if the templates differ in shape.
+        distances: The `(N, N)` matrix if it is at hand, in either form that `ranking` takes.
 
     >>> scores = separability(torch.tensor([[0.0], [2.0], [10.0], [12.0]]), [0, 0, 1, 1])
     >>> {name: round(value, 3) for name, value in scores.items()}
     {'dbi': 0.2, 'di': 10.0, 'sc': 0.899, 'fdr': 5.0}
     """
-    items = _as_templates(templates)
     (codes,) = encode_labels(labels=labels)
-    if codes.shape != (len(items),):
-        raise ValueError(f"labels has shape {tuple(codes.shape)}, for {len(items)} templates")
-    classes = len(codes.unique())
-    if classes < 2:
-        raise ValueError(f"labels must hold at least two classes, but has {classes}")
+    if codes.ndim != 1 or len(codes.unique()) < 2:
+        raise ValueError("labels must be a flat list with at least two classes")
+    if not (centroid is None or centroid == "medoid" or callable(centroid)):
+        raise ValueError(f"centroid must be a function or 'medoid', got {centroid!r}")
+    if centroid == "medoid" and distances is not None:
+        return _scores(DistanceBlocks(distances, len(codes), len(codes)), codes, None)
     if distance is None and distances is not None:
-        raise ValueError("distances needs the distance function too, to measure centroids with")
+        raise ValueError("distances needs the distance function too, or centroid='medoid'")
+
+    items = _as_templates(templates, len(codes))
     is_ragged = isinstance(items, list) and len({item.shape for item in items}) > 1
-    if distance is None and is_ragged:
-        raise ValueError("templates of different shapes need a distance, such as dtw_matrix")
-    measure = distance or _euclidean
+    if distance is None:
+        if is_ragged:
+            raise ValueError("templates of different shapes need a distance, such as dtw_matrix")
+        items, distance = _stacked(items), _euclidean
+    if centroid is None:
+        centroid = "medoid" if is_ragged else _mean
 
-    def between(a: Templates, b: Templates) -> Tensor:
-        matrix = as_float(measure(a, b), "distance").double().cpu()
-        if not matrix.isfinite().all():
-            raise ValueError("the distance to a class centroid is NaN or infinite")
-        return matrix
-
-    def among(rows: Tensor, _: Tensor) -> Tensor:
-        return as_float(measure(_take(items, rows), items), "distance")
+    def among(rows: Tensor, columns: Tensor) -> Tensor:
+        return as_float(distance(_take(items, rows), _take(items, columns)), "distance")
 
     blocks = DistanceBlocks(among if distances is None else distances, len(codes), len(codes))
+    if not callable(centroid):
+        return _scores(blocks, codes, None)
+    return _scores(blocks, codes, partial(_around_centroids, items, distance, centroid))
+
+
+class _Layout(NamedTuple):
+    """Where the classes lie."""
+
+    spreads: Tensor  # (C,) mean distance of the members to their centroid
+    gaps: Tensor  # (C, C) between centroids
+    offsets: Tensor  # (C, 1) from each centroid to the centroid of all
+
+
+def _scores(
+    blocks: DistanceBlocks, codes: Tensor, locate: Callable[[Sequence[Tensor]], _Layout] | None
+) -> dict[str, float]:
+    """Return the four coefficients. `locate` lays out the classes' members; by default medoids."""
+    classes = int(codes.max()) + 1
     own, nearest_other, overall = _mean_distances(blocks, codes, classes)
     members = class_members(codes, classes)
-    if centroid is None and is_ragged:
-        centres = _take(items, torch.stack([rows[own[rows].argmin()] for rows in members]))
-        middle = _take(items, overall.argmin()[None])
-    else:
-        average = centroid or _mean
-        centres = _like(items, [average(_take(items, rows)) for rows in members])
-        middle = _like(items, [average(items)])
-
-    spreads = torch.stack(
-        [between(_take(items, rows), centres[c : c + 1]).mean() for c, rows in enumerate(members)]
-    )
-    gaps = between(centres, centres).fill_diagonal_(torch.inf)
+    layout = locate(members) if locate else _around_medoids(blocks, own, overall, members)
+    spreads, gaps, offsets = (part.double().cpu() for part in layout)
+    if not (spreads.sum() + gaps.sum() + offsets.sum()).isfinite():
+        raise ValueError("the distance to a class centroid is NaN or infinite")
+    gaps = gaps.clone().fill_diagonal_(torch.inf)
     # Coinciding centroids are the worst case, also where the classes have no spread: 0 / 0.
     overlaps = ((spreads[:, None] + spreads) / gaps).where(gaps > 0, torch.inf)
     scores = {
         "dbi": overlaps.amax(1).mean(),
         "di": _ratio(gaps.min(), spreads.max()),
         "sc": _ratio(nearest_other - own, torch.maximum(own, nearest_other)).mean(),
-        "fdr": _ratio(between(centres, middle).mean(), spreads[codes].mean()),
+        "fdr": _ratio(offsets.mean(), spreads[codes].mean()),
     }
     return {name: float(score) for name, score in scores.items()}
+
+
+def _around_centroids(
+    items: Templates,
+    distance: Callable[[Any, Any], TensorLike],
+    centroid: Callable[[Any], Tensor],
+    members: Sequence[Tensor],
+) -> _Layout:
+    def between(a: Templates, b: Templates) -> Tensor:
+        return as_float(distance(a, b), "distance")
+
+    centres = _like(items, [centroid(_take(items, rows)) for rows in members])
+    spreads = [between(_take(items, r), centres[c : c + 1]).mean() for c, r in enumerate(members)]
+    middle = _like(items, [centroid(items)])
+    return _Layout(torch.stack(spreads), between(centres, centres), between(centres, middle))
+
+
+def _around_medoids(
+    blocks: DistanceBlocks, own: Tensor, overall: Tensor, members: Sequence[Tensor]
+) -> _Layout:
+    """Lay out the classes from each template's mean distance to its `own` class and `overall`."""
+    medoids = torch.stack([rows[own[rows].argmin()] for rows in members])
+    columns = torch.cat([medoids, overall.argmin()[None]])
+    distances = torch.cat([block for _, block in blocks.blocks(medoids, columns)])
+    return _Layout(own[medoids], distances[:, :-1], distances[:, -1:])
 
 
 def _mean_distances(blocks: DistanceBlocks, codes: Tensor, classes: int) -> Tensor:
@@ -105,16 +144,20 @@ def _mean_distances(blocks: DistanceBlocks, codes: Tensor, classes: int) -> Tens
     return means
 
 
-def _as_templates(templates: TensorLike | Sequence[TensorLike]) -> Templates:
+def _as_templates(templates: Any, count: int) -> Templates:
+    items: Templates
     if isinstance(templates, Sequence):
-        return [as_float(item, f"templates[{index}]") for index, item in enumerate(templates)]
-    stacked = as_float(templates, "templates")
-    if stacked.ndim == 0:
-        raise ValueError("templates must be (N, ...), got a single number")
-    return stacked
+        items = [as_float(item, f"templates[{index}]") for index, item in enumerate(templates)]
+    else:
+        items = torch.atleast_1d(as_float(templates, "templates"))
+    if len(items) != count:
+        raise ValueError(f"there are {len(items)} templates and {count} labels")
+    return items
 
 
 def _take(items: Templates, rows: Tensor) -> Templates:
+    if len(rows) == len(items) and rows.equal(torch.arange(len(rows))):
+        return items
     return items[rows] if isinstance(items, Tensor) else [items[row] for row in rows.tolist()]
 
 
@@ -130,8 +173,8 @@ def _mean(items: Templates) -> Tensor:
     return _stacked(items).mean(0)
 
 
-def _euclidean(a: Templates, b: Templates) -> Tensor:
-    return euclidean_matrix(_stacked(a).reshape(len(a), -1), _stacked(b).reshape(len(b), -1))
+def _euclidean(a: Tensor, b: Tensor) -> Tensor:
+    return euclidean_matrix(a.reshape(len(a), -1), None if b is a else b.reshape(len(b), -1))
 
 
 def _ratio(top: Tensor, bottom: Tensor) -> Tensor:

@@ -11,6 +11,7 @@ from torch import Tensor
 from torchgait.labels import Labels
 from torchgait.metrics import pairs as pair_blocks
 from torchgait.metrics.pairs import Distances, Pairs
+from torchgait.metrics.sorting import sort_owned
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +90,7 @@ def ranking(
     impostor_count = pairs.impostor_count()
     genuine, best = pairs.genuine()
     genuine_count = len(genuine)
-    thresholds, repeats = _sorted(genuine).unique_consecutive(return_counts=True)
+    thresholds, repeats = sort_owned(genuine).unique_consecutive(return_counts=True)
 
     gallery = pairs.gallery.to(best.device)
     ahead, tied = torch.zeros(2, len(best), dtype=torch.long, device=best.device)
@@ -154,17 +155,9 @@ def accept_threshold(
     allowed = min(math.floor(round(false_accept_rate * count, 6)), count - 1)
     smallest: list[Tensor] = []
     for pool in _sorted_pools((block for _, block in pairs.impostors()), at_least=allowed):
-        smallest = [_sorted(torch.cat([*smallest, pool[: allowed + 1]]))[: allowed + 1]]
+        smallest = [sort_owned(torch.cat([*smallest, pool[: allowed + 1]]))[: allowed + 1]]
     first_refused = smallest[0][allowed]
     return float(first_refused.nextafter(first_refused.new_tensor(-torch.inf)))
-
-
-def _sorted(values: Tensor) -> Tensor:
-    """Sort a flat tensor that nobody else holds. On the CPU NumPy's sort is many times faster."""
-    if not values.is_cpu:
-        return values.sort().values
-    values.numpy().sort()
-    return values
 
 
 def _sorted_pools(blocks: Iterable[Tensor], at_least: int) -> Iterator[Tensor]:
@@ -172,10 +165,10 @@ def _sorted_pools(blocks: Iterable[Tensor], at_least: int) -> Iterator[Tensor]:
     pool: list[Tensor] = []
     for block in blocks:
         if sum(map(len, pool)) >= max(at_least, pair_blocks.BLOCK_ELEMENTS):
-            yield _sorted(torch.cat(pool))
+            yield sort_owned(torch.cat(pool))
             pool = []
         pool.append(block.flatten())
-    yield _sorted(torch.cat(pool))
+    yield sort_owned(torch.cat(pool))
 
 
 def _cumulative_match(ahead: Tensor, tied: Tensor, identities: int) -> Tensor:

@@ -1,0 +1,83 @@
+"""Finished pieces of an evaluation, kept so that an interrupted run can go on."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchgait import distributed
+from torchgait.errors import FileError
+from torchgait.gait.methods import METHODS, Method, Warping
+from torchgait.gait.templates import Templates, pack
+from torchgait.storage import Format, fingerprint
+
+FORMAT = Format("gait checkpoint", 1)
+
+Piece = tuple[dict[str, Tensor], Any]
+
+
+@dataclass(frozen=True)
+class Checkpoints:
+    """A folder of pieces, each named by a fingerprint of everything that it depends on.
+
+    Only the main rank touches the folder, so the ranks need no shared file system.
+    """
+
+    folder: Path | None
+    key: str = ""
+
+    def __post_init__(self) -> None:
+        if self.folder is not None and distributed.is_main():
+            if self.folder.is_file():
+                raise FileError(self.folder, "is a file; name a folder to resume from")
+            self.folder.mkdir(parents=True, exist_ok=True)
+
+    def of(self, method: Method, features: Templates) -> "Checkpoints":
+        """Return the pieces that depend on these features, and on what the method does to them."""
+        distances = [known.distance for known in METHODS.values()]
+        learners = [known.learner for known in METHODS.values()]
+        is_known = method.distance in distances or type(method.distance) is Warping
+        # Nothing can tell whether a user's own distance or learner has changed.
+        if self.folder is None or not is_known or method.learner not in learners:
+            return Checkpoints(None)
+        steps = [
+            getattr(step, "__name__", repr(step)) for step in (method.distance, method.learner)
+        ]
+        software = [_source_fingerprint(), torch.__version__, features[0].device.type]
+        return self.given(pack(features), [steps, software])
+
+    def given(self, tensors: Mapping[str, Tensor], settings: Any) -> "Checkpoints":
+        """Return the pieces that also depend on these tensors and settings."""
+        if self.folder is None:
+            return self
+        return replace(self, key=fingerprint(tensors, [self.key, settings]))
+
+    def get(self, compute: Callable[[], Piece]) -> Piece:
+        """Return the stored piece, or else compute and store it. Every rank must call this."""
+        if self.folder is None:
+            return compute()
+        path = self.folder / f"{self.key}.safetensors"
+        piece = distributed.gather(_read(path) if distributed.is_main() else None)[0]
+        if piece is None:
+            piece = compute()
+            if distributed.is_main():
+                FORMAT.save(path, *piece)
+        return piece
+
+
+def _read(path: Path) -> Piece | None:
+    try:
+        return FORMAT.load(path)
+    except FileError:  # Missing or damaged: either way the piece can be computed again.
+        return None
+
+
+@cache
+def _source_fingerprint() -> str:
+    """Fingerprint the package's code, which can change while its version stays the same."""
+    files = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return fingerprint({}, [file.read_text(encoding="utf-8") for file in files])

@@ -1,0 +1,143 @@
+"""A method that has learned from cycles, and knows how near strangers come."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchgait.errors import FileError, StrPath
+from torchgait.gait.body import MissingData
+from torchgait.gait.cycles import Cycles
+from torchgait.gait.extraction import Source, as_cycles
+from torchgait.gait.methods import METHODS, Method, Model, get_method
+from torchgait.gait.preprocessing import Preprocessing
+from torchgait.gait.strangers import held_out_strangers
+from torchgait.gait.templates import Templates
+from torchgait.labels import encode_labels
+from torchgait.storage import Format
+from torchgait.tensors import Device, resolve_device
+
+FORMAT = Format("gait classifier", 1)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Classifier:
+    """What `learn` returns. It turns cycles into templates, for a `Gallery` to compare.
+
+    Attributes:
+        preprocessing: What was done to the learning cycles, and is done to every later recording.
+        people: The people that it learned from.
+        dropped: The number of cycles of each person who had too few to learn from.
+        strangers: How near people came to a gallery when they were left out of it and of learning.
+    """
+
+    model: Model
+    preprocessing: Preprocessing
+    people: tuple[str, ...]
+    dropped: dict[str, int]
+    strangers: Tensor
+    device: torch.device
+
+    def __repr__(self) -> str:
+        return f"<{self.model.method.name} classifier learned from {len(self.people)} people>"
+
+    def templates(self, cycles: Cycles) -> Templates:
+        """Return one template for each cycle. The cycles must share this preprocessing."""
+        if differences := self.preprocessing.differences(cycles.preprocessing):
+            raise ValueError(
+                f"these cycles were preprocessed with another {' and '.join(differences)} than the "
+                "classifier's; give their recordings, or extract those like the classifier"
+            )
+        cycles = replace(cycles, preprocessing=self.preprocessing)  # For its cycle length.
+        features = self.model.method.measure(cycles, self.device)
+        return self.model.templates(features, cycles.describe)
+
+    def save(self, path: StrPath) -> None:
+        """Write what was learned, and the preprocessing. A method's code is never stored."""
+        FORMAT.save(path, *self.state())
+
+    @classmethod
+    def load(
+        cls, path: StrPath, *, method: Method | None = None, device: Device = None
+    ) -> "Classifier":
+        """Read what `save` wrote. For a method of your own, pass it again as `method`."""
+        return cls.from_state(path, *FORMAT.load(path), method, device)
+
+    def state(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        """Return the tensors and settings that `from_state` needs."""
+        method, module = self.model.method, self.model.module
+        learned = {} if module is None else module.state_dict()
+        tensors = {f"learned.{name}": tensor for name, tensor in learned.items()}
+        settings = {
+            "method": method.name,
+            "is_built_in": METHODS.get(method.name) is method,
+            "people": self.people,
+            "dropped": self.dropped,
+            "preprocessing": self.preprocessing.to_dict(),
+        }
+        return tensors | {"strangers": self.strangers}, settings
+
+    @classmethod
+    def from_state(
+        cls,
+        path: StrPath,
+        tensors: Mapping[str, Tensor],
+        settings: Mapping[str, Any],
+        method: Method | None,
+        device: Device,
+    ) -> "Classifier":
+        """Rebuild a classifier from the contents of the file at `path`."""
+        name, target = settings["method"], resolve_device(device)
+        if method is None and settings["is_built_in"]:
+            method = get_method(name)
+        if method is None or method.name != name:
+            raise FileError(path, f"needs the method {name!r}: load it in Python, with method=")
+        module = None if method.learner is None else method.learner()
+        if module is not None:
+            prefix = "learned."
+            learned = {
+                k.removeprefix(prefix): v for k, v in tensors.items() if k.startswith(prefix)
+            }
+            try:
+                module.load_state_dict(learned)
+            except RuntimeError as error:
+                reason = " ".join(str(error).split())
+                raise FileError(path, f"does not fit the learner of {name}: {reason}") from error
+            module.to(target).eval()
+        preprocessing = Preprocessing.from_dict(settings["preprocessing"])
+        people, dropped = tuple(settings["people"]), settings["dropped"]
+        return cls(
+            Model(method, module), preprocessing, people, dropped, tensors["strangers"], target
+        )
+
+
+def learn(
+    cycles: Cycles | Source,
+    method: str | Method,
+    *,
+    min_cycles: int = 10,
+    seed: int = 0,
+    device: Device = None,
+) -> Classifier:
+    """Fit a method on all cycles of the people who have at least `min_cycles`.
+
+    It is fitted up to five more times, each without some of the people, to see how near strangers
+    come. A `Gallery` takes its threshold for "unknown" from that.
+
+    >>> from torchgait.mocap import synthetic
+    >>> learn(synthetic.recordings(people=3, walks=2, cycles=5, others=0), "mmc-br")
+    <mmc-br classifier learned from 3 people>
+    """
+    method, target = get_method(method), resolve_device(device)
+    cycles, dropped = as_cycles(cycles).with_enough(min_cycles)
+    try:
+        features = method.measure(cycles, target)
+    except MissingData as reason:
+        raise ValueError(f"{method.name} {reason}") from reason
+    (people,), recordings = encode_labels(people=cycles.people), cycles.recording_numbers()
+    model = method.fit(features, people, recordings, seed)
+    strangers = held_out_strangers(model, features, cycles, people, seed)
+    names = tuple(sorted(set(cycles.people)))
+    return Classifier(model, cycles.preprocessing, names, dropped, strangers, target)

@@ -1,0 +1,186 @@
+"""The evaluation of Balazia and Sojka: every method on every fold."""
+
+import time
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+from torch import Tensor
+
+from torchgait import distributed
+from torchgait.errors import StrPath
+from torchgait.gait.body import MissingData
+from torchgait.gait.checkpoints import Checkpoints, Piece
+from torchgait.gait.cycles import Cycles
+from torchgait.gait.extraction import Source, as_cycles
+from torchgait.gait.matrix import all_pairs
+from torchgait.gait.methods import METHODS, Method, Model, get_method
+from torchgait.gait.protocol import Protocol, Setup, Split, SplitBy
+from torchgait.gait.report import CURVE_POINTS, Fold, Report, Result
+from torchgait.gait.templates import Templates, mean_size, take
+from torchgait.labels import encode_labels
+from torchgait.metrics import ranking, separability
+from torchgait.metrics.pairs import Distances
+from torchgait.progress import track
+from torchgait.tensors import Device, resolve_device
+
+# Past this many vectors their matrix is not held whole, but computed block by block when read.
+MOST_HELD = 8192
+_TIMED_TEMPLATES = 512
+
+
+def evaluate(
+    cycles: Cycles | Source,
+    methods: str | Method | Iterable[str | Method] | None = None,
+    *,
+    protocol: SplitBy = "recording",
+    setup: Setup = "homogeneous",
+    learning_people: int | None = None,
+    evaluation_people: int | None = None,
+    repeats: int = 3,
+    min_cycles: int = 10,
+    seed: int = 0,
+    resume: StrPath | None = None,
+    device: Device = None,
+) -> Report:
+    """Score methods by nested cross-validation.
+
+    In a `torch.distributed` group, every rank must call this; they share the work, and each gets
+    the report.
+
+    Args:
+        cycles: What `extract` returned, or anything that it takes.
+        methods: Names from `METHODS`, or your own `Method`s. Default: all built-in ones. Those
+            that the data does not allow are skipped, with the reason.
+        protocol: `"recording"` keeps each recording whole in one fold. `"paper"` deals out single
+            cycles, so that a probe can be matched to its own recording.
+        setup: `"homogeneous"` learns on each third of every person's data in turn, and evaluates
+            on the rest. `"heterogeneous"` learns on some people and evaluates on others.
+        learning_people: How many people the heterogeneous setup learns from. Default: half.
+        evaluation_people: How many people to evaluate on. Default: all that are left.
+        repeats: How often people and folds are drawn anew.
+        min_cycles: People with fewer cycles are dropped.
+        resume: A folder that keeps finished work for a later run.
+
+    >>> from torchgait.mocap import synthetic
+    >>> walks = synthetic.recordings(people=4, walks=3, cycles=4, others=0)
+    >>> evaluate(walks, ["random"]).methods["random"].scores["ccr"]
+    0.25
+    """
+    chosen, target = _chosen(methods), resolve_device(device)
+    plan = Protocol(protocol, setup, learning_people, evaluation_people, repeats, seed)
+    cycles, dropped = as_cycles(cycles).with_enough(min_cycles)
+    people = cycles.by_person()
+    splits = plan.splits([list(recordings.values()) for recordings in people.values()])
+    (labels,) = encode_labels(people=cycles.people)
+    run = _Run(cycles, labels, cycles.recording_numbers(), splits, plan)
+    saved = Checkpoints(None if resume is None else Path(resume))
+
+    results, skipped = {}, {}
+    for method in track(chosen, "Methods"):
+        try:
+            features = method.measure(cycles, target)
+        except MissingData as reason:
+            skipped[method.name] = str(reason)
+            continue
+        results[method.name] = run.result(method, features, saved.of(method, features))
+        del features
+    if not results:
+        raise ValueError("; ".join(f"{name} {reason}" for name, reason in skipped.items()))
+
+    settings = {
+        **plan.describe(len(people)),
+        "min_cycles": min_cycles,
+        "device": str(target),
+        **cycles.preprocessing.describe(),
+    }
+    return Report(
+        n_subjects=len(people),
+        n_cycles=len(cycles),
+        settings=settings,
+        methods=results,
+        skipped=skipped,
+        dropped=dropped,
+        gallery_only=[p for p, takes in people.items() if not plan.can_probe(list(takes.values()))],
+        notes=list(cycles.notes),
+    )
+
+
+def _chosen(methods: str | Method | Iterable[str | Method] | None) -> list[Method]:
+    if isinstance(methods, str | Method):
+        methods = [methods]
+    chosen: dict[str, Method] = {}
+    for method in map(get_method, METHODS if methods is None else methods):
+        if chosen.setdefault(method.name, method) is not method:
+            raise ValueError(f"two methods are called {method.name!r}")
+    if not chosen:
+        raise ValueError("methods is empty; name at least one")
+    return list(chosen.values())
+
+
+@dataclass(frozen=True)
+class _Run:
+    """What all methods are evaluated on."""
+
+    cycles: Cycles
+    people: Tensor
+    recordings: Tensor
+    splits: Sequence[Split]
+    plan: Protocol
+
+    def result(self, method: Method, features: Templates, saved: Checkpoints) -> Result:
+        def compute() -> Piece:
+            return {}, self._folds(method, features, saved)
+
+        labels = {"people": self.people, "recordings": self.recordings}
+        _, folds = saved.given(labels, asdict(self.plan)).get(compute)
+        return Result.of(folds, [split.repeat for split in self.splits])
+
+    def _folds(self, method: Method, features: Templates, saved: Checkpoints) -> list[Fold]:
+        known = None
+        is_costly = isinstance(features, list)
+        if method.learner is None and (is_costly or len(features) <= MOST_HELD):
+            kept = saved if is_costly else Checkpoints(None)
+            known = all_pairs(Model(method, None), features, kept)
+        share = distributed.my_share([len(split.evaluation) for split in self.splits])
+        mine = {i: self._fold(method, features, i, known) for i in track(share, method.name)}
+        folds = {i: fold for part in distributed.gather(mine) for i, fold in part.items()}
+        return [folds[i] for i in range(len(self.splits))]
+
+    def _fold(
+        self, method: Method, features: Templates, number: int, known: tuple[Tensor, float] | None
+    ) -> Fold:
+        split = self.splits[number]
+        rows, model = split.evaluation, Model(method, None)
+        if method.learner is not None:
+            labels = self.people[split.learning], self.recordings[split.learning]
+            model = method.fit(take(features, split.learning), *labels, self.plan.seed + number)
+        templates = take(model.templates(features, self.cycles.describe), rows)
+        if known is None:
+            distances, seconds = _distances(model, templates), _seconds_per_pair(model, templates)
+        else:
+            (matrix, seconds), index = known, rows.to(known[0].device)
+            distances = matrix.index_select(0, index).index_select(1, index)
+
+        people, size = self.people[rows], mean_size(templates)
+        ranks = ranking(distances, people, probe_groups=split.folds)
+        scores = ranks.scores() | {"dct": 1000 * seconds, "td": size}
+        if size:
+            centroid = "medoid" if isinstance(templates, list) else None
+            scores |= separability(
+                templates, people, model.compare, centroid=centroid, distances=distances
+            )
+        curves = {"cmc": ranks.cmc, **ranks.curves(CURVE_POINTS)}
+        return {"scores": scores, "curves": {name: v.tolist() for name, v in curves.items()}}
+
+
+def _distances(model: Model, templates: Templates) -> Distances:
+    if len(templates) <= MOST_HELD:
+        return model.compare(templates, templates)
+    return lambda rows, columns: model.compare(take(templates, rows), take(templates, columns))
+
+
+def _seconds_per_pair(model: Model, templates: Templates) -> float:
+    sample, began = templates[:_TIMED_TEMPLATES], time.perf_counter()
+    pairs = model.compare(sample, sample).cpu().numel()  # The copy waits for the device.
+    return (time.perf_counter() - began) / pairs

@@ -1,0 +1,160 @@
+"""Known people, and whose walk a recording is."""
+
+from dataclasses import dataclass
+
+import torch
+
+from torchgait.errors import StrPath
+from torchgait.gait.classifier import Classifier
+from torchgait.gait.cycles import Cycles
+from torchgait.gait.extraction import Source, extract
+from torchgait.gait.methods import Method
+from torchgait.gait.strangers import nearest_other, threshold_at
+from torchgait.gait.templates import Templates, join, pack, unpack
+from torchgait.labels import encode_labels
+from torchgait.mocap import Motion, Recording
+from torchgait.storage import Format
+from torchgait.tables import Table, printable
+from torchgait.tensors import Device
+
+FORMAT = Format("gait gallery", 1)
+
+FALSE_ACCEPT_RATE = 0.01
+
+
+@dataclass(frozen=True, repr=False)
+class Identification:
+    """Whose walk a recording is.
+
+    Attributes:
+        person: The nearest person, or None if nobody is nearer than the threshold.
+        ranking: Every person and their distance, the nearest first.
+        threshold: The distance that strangers fall below at `false_accept_rate`.
+        cycles: How many gait cycles of the recording were combined.
+    """
+
+    person: str | None
+    ranking: list[tuple[str, float]]
+    threshold: float
+    false_accept_rate: float
+    cycles: int
+
+    def __repr__(self) -> str:
+        verdict = "unknown" if self.person is None else printable(self.person)
+        rows = [(person, rank + 1, f"{d:.4g}") for rank, (person, d) in enumerate(self.ranking)]
+        return (
+            f"Identity: {verdict}\n\n{Table(['person', 'rank', 'distance'], rows)}\n\n"
+            f"From {self.cycles} gait cycles. The threshold is {self.threshold:.4g}, for a "
+            f"false-accept rate of {self.false_accept_rate:g}."
+        )
+
+
+class Gallery:
+    """The templates of known people. Adding a person needs no new learning.
+
+    >>> from torchgait.gait import learn
+    >>> from torchgait.mocap import synthetic
+    >>> gallery = Gallery(learn(synthetic.recordings(people=6, walks=2, others=0), "slda-br"))
+    >>> gallery.add("new", synthetic.Person(7).walk().motion)
+    5
+    >>> gallery.identify(synthetic.Person(7).walk(take=1).motion).person
+    'new'
+    """
+
+    def __init__(self, classifier: Classifier) -> None:
+        self.classifier = classifier
+        self._owners: list[str] = []
+        self._templates: Templates = []
+        self._strangers: torch.Tensor | None = None
+
+    def __repr__(self) -> str:
+        return f"<gallery of {len(self.people)} people with {len(self._owners)} templates>"
+
+    @property
+    def people(self) -> list[str]:
+        """The people in the gallery, sorted."""
+        return sorted(set(self._owners))
+
+    def add(self, person: str, motion: Motion | Cycles, *, precut: bool = False) -> int:
+        """Add the gait cycles in one person's recording, and return how many there were."""
+        cycles = self._cycles(motion, str(person), precut)
+        return self._add(cycles, [str(person)] * len(cycles))
+
+    def add_all(self, source: Cycles | Source, *, precut: bool = False) -> int:
+        """Add everybody in some cycles or in anything that `extract` takes, as `add` does."""
+        if not isinstance(source, Cycles):
+            source = extract(source, precut=precut, like=self.classifier.preprocessing)
+        return self._add(source, list(source.people))
+
+    def identify(
+        self,
+        motion: Motion | Cycles,
+        *,
+        false_accept_rate: float = FALSE_ACCEPT_RATE,
+        precut: bool = False,
+    ) -> Identification:
+        """Rank the people by their distance to a recording, and name the nearest if near enough.
+
+        A person's distance is the mean, over the recording's cycles, of the distance to their
+        nearest template. `false_accept_rate` is the share of strangers that may be given a name.
+        """
+        threshold = self.threshold(false_accept_rate)
+        probes = self.classifier.templates(self._cycles(motion, "probe", precut))
+        distances = self.classifier.model.compare(probes, self._templates).cpu().double()
+        people, (owners,) = self.people, encode_labels(owners=self._owners)
+        nearest = distances.new_full((len(probes), len(people)), torch.inf)
+        means = nearest.scatter_reduce(1, owners.expand_as(distances), distances, "amin").mean(0)
+        if not means.isfinite().all():
+            raise ValueError("a distance to the gallery is NaN or infinite")
+        ranking = sorted(zip(people, means.tolist(), strict=True), key=lambda entry: entry[1])
+        person = ranking[0][0] if ranking[0][1] < threshold else None
+        return Identification(person, ranking, threshold, false_accept_rate, len(probes))
+
+    def threshold(self, false_accept_rate: float = FALSE_ACCEPT_RATE) -> float:
+        """Return the distance from which on a recording is unknown.
+
+        It is the stricter of two estimates: from the people held out while learning, and from
+        each person in this gallery against the others, which follows the gallery as it grows.
+        """
+        if not 0 <= false_accept_rate < 1:
+            raise ValueError(f"false_accept_rate must be in [0, 1), got {false_accept_rate}")
+        if not self._owners:
+            raise ValueError("the gallery is empty: add a person first")
+        if self._strangers is None:
+            (owners,), rows = encode_labels(owners=self._owners), torch.arange(len(self._owners))
+            self._strangers = nearest_other(self.classifier.model, self._templates, owners, rows)
+        samples = self.classifier.strangers, self._strangers
+        return min(threshold_at(strangers, false_accept_rate) for strangers in samples)
+
+    def save(self, path: StrPath) -> None:
+        """Write the templates together with their classifier."""
+        tensors, classifier = self.classifier.state()
+        templates = pack(self._templates) if self._owners else {}
+        FORMAT.save(path, tensors | templates, {"classifier": classifier, "owners": self._owners})
+
+    @classmethod
+    def load(
+        cls, path: StrPath, *, method: Method | None = None, device: Device = None
+    ) -> "Gallery":
+        """Read what `save` wrote. For a method of your own, pass it again as `method`."""
+        tensors, settings = FORMAT.load(path)
+        gallery = cls(Classifier.from_state(path, tensors, settings["classifier"], method, device))
+        if settings["owners"]:
+            gallery._owners = settings["owners"]
+            gallery._templates = unpack(tensors, gallery.classifier.device)
+        return gallery
+
+    def _cycles(self, motion: Motion | Cycles, person: str, precut: bool) -> Cycles:
+        if not isinstance(motion, Cycles):
+            recording = Recording(person, "motion", motion)
+            return extract([recording], precut=precut, like=self.classifier.preprocessing)
+        if len(set(motion.people)) != 1:
+            raise ValueError(f"one person's cycles are needed, got {motion!r}")
+        return motion
+
+    def _add(self, cycles: Cycles, owners: list[str]) -> int:
+        templates = self.classifier.templates(cycles)
+        self._templates = join([self._templates, templates]) if self._owners else templates
+        self._owners += owners
+        self._strangers = None
+        return len(owners)

@@ -1,0 +1,54 @@
+"""The distances between all cycles: computed once, in stripes that ranks share and runs resume."""
+
+import time
+from functools import partial
+
+import torch
+from torch import Tensor
+
+from torchgait import distributed
+from torchgait.gait.checkpoints import Checkpoints, Piece
+from torchgait.gait.methods import Model, Warping
+from torchgait.gait.templates import Templates
+from torchgait.progress import track
+
+STRIPE_ROWS = 512
+
+
+def all_pairs(model: Model, templates: Templates, saved: Checkpoints) -> tuple[Tensor, float]:
+    """Return the symmetric `(N, N)` matrix, and the seconds that one distance took."""
+    count, seconds = len(templates), 0.0
+    matrix = torch.empty(count, count, dtype=templates[0].dtype, device=templates[0].device)
+    for start in track(range(0, count, STRIPE_ROWS), f"Distances for {model.method.name}"):
+        stop = min(start + STRIPE_ROWS, count)
+        compute = partial(_stripe, model, templates, start, stop)
+        tensors, settings = saved.given({}, ["stripe", start, stop]).get(compute)
+        matrix[start:stop, :stop] = tensors["distances"]
+        matrix[:stop, start:stop] = tensors["distances"].T
+        seconds += settings["seconds"]
+    return matrix, seconds / (count * (count - 1) / 2)
+
+
+def _stripe(model: Model, templates: Templates, start: int, stop: int) -> Piece:
+    """Compare the templates in `[start, stop)` with all earlier ones and with each other."""
+    began, rows = time.perf_counter(), templates[start:stop]
+    square = _shared(model, rows, rows)
+    if ((square - square.T).abs() > 1e-3 * square.abs().max()).any():
+        raise ValueError(f"the distance of {model.method.name} must be symmetric, and is not")
+    blocks = [_shared(model, rows, templates[:start]), square] if start else [square]
+    distances = torch.cat(blocks, 1).cpu()
+    return {"distances": distances}, {"seconds": time.perf_counter() - began}
+
+
+def _shared(model: Model, a: Templates, b: Templates) -> Tensor:
+    """Return the distances between two sets, with every rank doing a part."""
+    ranks = distributed.world_size()
+    if ranks == 1:
+        return model.compare(a, b)
+    if isinstance(distance := model.distance_for(a), Warping):
+        return distance(a, b, distributed=True)
+    block = torch.zeros(len(a), len(b), dtype=a[0].dtype, device=a[0].device)
+    mine = slice(distributed.rank(), None, ranks)
+    if len(a[mine]):
+        block[mine] = model.compare(a[mine], b)
+    return distributed.sum_over_ranks(block)

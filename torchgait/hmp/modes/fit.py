@@ -1,0 +1,289 @@
+"""Fit motion modes to training motions."""
+
+import math
+import warnings
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
+
+import torch
+from torch import Tensor
+
+from torchgait import distributed as ranks
+from torchgait import storage
+from torchgait.errors import StrPath
+from torchgait.hmp.modes import clustering
+from torchgait.hmp.modes.body import AXES, Body, find_up_axis
+from torchgait.hmp.modes.encoder import CONTEXT_FRAMES, Encoder, with_context
+from torchgait.hmp.modes.kinematics import Limits
+from torchgait.hmp.modes.layout import Layout, nearest_centre
+from torchgait.hmp.modes.model import ModeModel
+from torchgait.hmp.modes.neighbours import CodeIndex
+from torchgait.hmp.modes.resume import Progress
+from torchgait.hmp.multimodal import suggest_threshold
+from torchgait.hmp.shapes import as_windows
+from torchgait.labels import encode_labels
+from torchgait.tensors import Device, TensorLike, require_finite, resolve_device
+
+if TYPE_CHECKING:
+    from torchgait.hmp.modes.autoencoder import AutoEncoder
+
+MIN_MOTIONS = 50
+N_NEIGHBOURS = 15
+DIMENSIONS = (2, 4, 8, 16)
+MIN_CLUSTER_SIZES = (5, 10, 15, 20, 25, 30, 40, 50, 60)
+MIN_SAMPLES = (1, 2, 3, 4, 5, 7, 10, 15)
+
+_TAU_MARGIN = 1.05
+_MIN_HELD_OUT_GROUPS = 10
+
+
+def fit_modes(
+    train_past: TensorLike,
+    train_future: TensorLike,
+    max_epochs: int = 30,
+    *,
+    recordings: Any = None,
+    threshold: float | None = None,
+    up_axis: str | None = None,
+    dimensions: int | Sequence[int] = DIMENSIONS,
+    min_cluster_sizes: int | Sequence[int] = MIN_CLUSTER_SIZES,
+    min_samples: int | Sequence[int] = MIN_SAMPLES,
+    batch_size: int = 64,
+    autoencoder: "AutoEncoder | None" = None,
+    resume: StrPath | None = None,
+    distributed: bool = False,
+    seed: int = 0,
+    device: Device = None,
+) -> ModeModel:
+    """Find the modes of training windows, (N, B, J, 3) and (N, T, J, 3). Never pass test motions.
+
+    An autoencoder is trained with Lightning, umap-learn lays out its codes, and hdbscan clusters
+    the motions as placed in that layout. Of all the given settings, the one with the largest sum of
+    cluster persistences wins, among those that call at most 33% of held-out motions noise. A
+    motion is held out by placing it without its own recording. Tau is 5% above the largest
+    distance from any training motion, held out or not, to its nearest centre.
+
+    Args:
+        max_epochs: Passes of the autoencoder over the windows.
+        recordings: Each window's recording. Without it, runs of consecutive windows stand in.
+        threshold: The multimodal threshold to store. Default: `suggest_threshold(train_past)`.
+        up_axis: "x", "y" or "z". Default: the axis along which the mean pose is longest.
+        dimensions: UMAP dimensions to try.
+        min_cluster_sizes: HDBSCAN's `min_cluster_size` values to try.
+        min_samples: HDBSCAN's `min_samples` values to try, in the hdbscan package's counting.
+        batch_size: Windows in one training step on one rank.
+        autoencoder: One that is already trained, to use as it is.
+        resume: A file that keeps each finished epoch and layout. A call with the same windows and
+            training settings goes on from it, to the same result; any other call starts afresh.
+        distributed: Share the work among the ranks of the default process group, which must all
+            make this call. Rank 0 alone writes `resume`, and every rank gets the same model.
+
+    Raises:
+        ValueError: There are fewer than 50 distinct motions, or no setting finds two modes.
+    """
+    motions = _training_motions(train_past, train_future)
+    poses = motions[:, CONTEXT_FRAMES - 1]
+    recordings = _recording_numbers(recordings, len(motions))
+    up_axis = find_up_axis(poses) if up_axis is None else up_axis
+    if up_axis not in AXES:
+        raise ValueError(f"up_axis must be one of {', '.join(AXES)}, got {up_axis!r}")
+    if threshold is not None and not 0 < threshold < math.inf:
+        raise ValueError(f"threshold must be a positive number, got {threshold}")
+    grid = {
+        "dimensions": _whole_numbers(dimensions, "dimensions", 1, MIN_MOTIONS - 2),
+        "min_cluster_sizes": _whole_numbers(min_cluster_sizes, "min_cluster_sizes", 2),
+        "min_samples": _whole_numbers(min_samples, "min_samples", 1),
+    }
+    (seed,) = _whole_numbers(seed, "seed", 0, 2**32 - 1)
+    device, shared = resolve_device(device), distributed and ranks.world_size() > 1
+    storage.check_outputs([resume], [])
+
+    if autoencoder is None:
+        identity, training = (
+            {},
+            {
+                "max_epochs": _whole_numbers(max_epochs, "max_epochs", 1)[0],
+                "batch_size": _whole_numbers(batch_size, "batch_size", 1)[0],
+                "ranks": ranks.world_size() if shared else 1,
+            },
+        )
+    else:
+        identity, training = autoencoder.encoder_weights(), {}
+        if (joints := autoencoder.encoder.lstm.input_size // 3) != motions.shape[2]:
+            raise ValueError(f"autoencoder has {joints} joints, the windows {motions.shape[2]}")
+    key = storage.fingerprint({"motions": motions, **identity}, [training, up_axis, seed])
+    progress = Progress(resume if ranks.is_main() or not shared else None, key)
+    if shared:
+        progress.results = ranks.gather(progress.results)[0]
+
+    with clustering.compiling_umap():
+        weights = identity or _train(motions, up_axis, seed, training, device, progress)
+        codes, rows = _distinct_codes(weights, motions, device)
+        groups = _held_out_groups(recordings[rows]).to(device)
+        best = _search(codes, groups, seed, progress, shared, **grid)
+
+    limits = Limits.of(motions)
+    return ModeModel(
+        weights=weights,
+        codes=codes.cpu(),
+        layout=best.layout,
+        points=best.points,
+        labels=best.clusters.labels,
+        centres=best.clusters.centres,
+        representatives=motions[rows[nearest_centre(best.clusters.centres, best.points)[1]]],
+        tau=best.tau,
+        limits=limits,
+        body=Body.of(poses, limits.limbs, up_axis),
+        threshold=float(suggest_threshold(poses[:, None]) if threshold is None else threshold),
+        origin={
+            "min_cluster_size": best.clusters.min_cluster_size,
+            "min_samples": best.clusters.min_samples,
+            "persistence": best.clusters.persistence,
+            "held_out_noise": best.noise,
+            "searched": grid,
+            "seed": seed,
+            **training,
+        },
+    )
+
+
+@dataclass(frozen=True)
+class _Candidate:
+    layout: Layout
+    points: Tensor
+    clusters: clustering.Clusters
+    noise: float
+    tau: float
+
+
+def _training_motions(train_past: TensorLike, train_future: TensorLike) -> Tensor:
+    past, future = as_windows(train_past, train_future)
+    if past.shape[1] < CONTEXT_FRAMES:
+        raise ValueError(f"train_past has {past.shape[1]} frames, and MMCM needs {CONTEXT_FRAMES}")
+    require_finite(past, "train_past")
+    require_finite(future, "train_future")
+    motions = with_context(past.detach(), future.detach()).to("cpu", torch.float32)
+    glimpses = motions[:, :: motions.shape[1] // 4].flatten(1)
+    _require_enough(len(glimpses.unique(dim=0)) if len(motions) else 0)
+    return motions
+
+
+def _require_enough(count: int) -> None:
+    if count < MIN_MOTIONS:
+        raise ValueError(
+            f"too few motions to fit modes: got {count} distinct, need at least {MIN_MOTIONS}; "
+            "add recordings, or cut windows with a smaller stride"
+        )
+
+
+def _whole_numbers(values: Any, name: str, least: int, most: float = math.inf) -> list[int]:
+    listed = list(values) if isinstance(values, Iterable) else [values]
+    if not listed or not all(isinstance(x, Integral) and least <= int(x) <= most for x in listed):
+        bounds = f"of at least {least}" if most == math.inf else f"from {least} to {most}"
+        raise ValueError(f"{name} takes whole numbers {bounds}, got {values!r}")
+    return list(dict.fromkeys(map(int, listed)))
+
+
+def _recording_numbers(recordings: Any, count: int) -> Tensor:
+    if recordings is None:
+        return torch.zeros(count, dtype=torch.long)
+    (numbers,) = encode_labels(recordings=recordings)
+    if len(numbers) != count:
+        raise ValueError(f"recordings has {len(numbers)} entries for {count} windows")
+    return numbers.cpu()
+
+
+def _held_out_groups(recordings: Tensor) -> Tensor:
+    """Return a group for each motion: its recording, or a piece of one that is very long."""
+    order = recordings.argsort(stable=True)
+    ordered = recordings[order]
+    position = torch.arange(len(order)) - torch.searchsorted(ordered, ordered)
+    starts_group = position % (len(order) // _MIN_HELD_OUT_GROUPS) == 0
+    return torch.empty_like(order).scatter_(0, order, starts_group.cumsum(0))
+
+
+def _train(
+    motions: Tensor,
+    up_axis: str,
+    seed: int,
+    settings: dict[str, int],
+    device: torch.device,
+    progress: Progress,
+) -> dict[str, Tensor]:
+    if "weights" not in progress.results:
+        from torchgait.hmp.modes.autoencoder import AutoEncoder
+        from torchgait.hmp.modes.data import root_mean_square
+        from torchgait.hmp.modes.training import train
+
+        with torch.inference_mode(False):
+            model = AutoEncoder(motions.shape[2], up_axis, root_mean_square(motions), seed=seed)
+            train(model.float(), motions, device, progress, **settings)
+        progress.record("weights", model.encoder_weights())
+    return progress.results["weights"]
+
+
+def _distinct_codes(
+    weights: dict[str, Tensor], motions: Tensor, device: torch.device
+) -> tuple[Tensor, Tensor]:
+    """Return the codes and the rows of the motions, less repeats, which have infinite density."""
+    rows, on_device = torch.arange(len(motions), device=device), motions.to(device)
+    past, future = on_device[:, :CONTEXT_FRAMES], on_device[:, CONTEXT_FRAMES:]
+    codes = Encoder.frozen(weights, device).encode(past, future, rows, rows)
+    require_finite(codes, "the autoencoder's training diverged: codes")
+    distinct, copies = codes.unique(dim=0, return_inverse=True)
+    _require_enough(len(distinct))
+    first = rows[: len(distinct)].scatter_reduce(0, copies, rows, "amin", include_self=False)
+    first = first.sort().values
+    return codes[first], first.cpu()
+
+
+def _search(
+    codes: Tensor,
+    groups: Tensor,
+    seed: int,
+    progress: Progress,
+    shared: bool,
+    dimensions: list[int],
+    min_cluster_sizes: list[int],
+    min_samples: list[int],
+) -> _Candidate:
+    index = CodeIndex(codes, N_NEIGHBOURS)
+    with_itself = index.search(codes)
+    without_itself = index.search_outside(torch.arange(len(codes), device=codes.device))
+    without_recording = index.search_outside(groups)
+
+    found: dict[int, _Candidate] = {}
+    for job in ranks.my_share(dimensions) if shared else range(len(dimensions)):
+        name = f"layout in {dimensions[job]} dimensions"
+        if name not in progress.results:
+            layout = clustering.fit_layout(codes, with_itself, dimensions[job], seed)
+            progress.record(name, vars(layout))
+        layout = Layout(**progress.results[name])
+        points, held_out, repeated = (
+            layout.place(neighbours).cpu()
+            for neighbours in (without_itself, without_recording, with_itself)
+        )
+        if result := clustering.search(points, held_out, min_cluster_sizes, min_samples):
+            clusters, noise = result
+            distances, _ = nearest_centre(torch.cat([points, held_out, repeated]), clusters.centres)
+            tau = _TAU_MARGIN * float(distances.max())
+            found[job] = _Candidate(layout, points, clusters, noise, tau)
+    if shared:
+        found = {job: one for share in ranks.gather(found) for job, one in share.items()}
+
+    if not found:
+        raise ValueError(
+            f"no modes found: no setting splits the {len(codes)} motions into two clusters or "
+            "more; add more varied motions, or allow a smaller cluster size"
+        )
+    candidates = [found[job] for job in sorted(found)]
+    best = min(candidates, key=lambda one: clustering.preference(one.clusters, one.noise))
+    if best.noise > clustering.MAX_NOISE:
+        warnings.warn(
+            f"every setting calls over {clustering.MAX_NOISE:.0%} of held-out motions noise; "
+            f"took the one with the least, {best.noise:.0%}",
+            stacklevel=3,
+        )
+    return best

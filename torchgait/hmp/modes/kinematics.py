@@ -1,0 +1,56 @@
+"""Telling futures that no body could perform, which the distance to a mode does not."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from torchgait.hmp.limbs import find_limbs, lengths, limb_lengths
+from torchgait.hmp.modes.encoder import CONTEXT_FRAMES
+
+MAX_STRETCH = 0.5
+# Recordings have glitches, so a limit holds for this share of the training motions, not for all.
+_CLEAN_SHARE = 0.995
+_STEP_MARGIN = 1.5
+_NUMBERS_PER_BLOCK = {"cpu": 2**18, "cuda": 2**26}
+
+
+@dataclass(frozen=True, eq=False)
+class Limits:
+    """The `limbs` (L, 2) that keep their length, and the longest step of a joint in one frame."""
+
+    limbs: Tensor
+    max_step: float
+
+    @classmethod
+    def of(cls, motions: Tensor) -> "Limits":
+        """Return the limits that training motions (N, 3 + T, J, 3) keep to."""
+        limbs = find_limbs(motions)
+        last, future = motions[:, CONTEXT_FRAMES - 1], motions[:, None, CONTEXT_FRAMES:]
+        stretched, steps = _strain(last, future, limbs)
+        reliable = stretched.flatten(0, 1).float().mean(0) <= 1 - _CLEAN_SHARE
+        return cls(limbs[reliable], _STEP_MARGIN * float(steps.quantile(_CLEAN_SHARE)))
+
+    def broken_by(self, past: Tensor, pred: Tensor) -> Tensor:
+        """Return which samples (Q, S) stretch a limb, step too far or are not finite."""
+        stretched, steps = _strain(past[:, -1].to(pred), pred, self.limbs.to(pred.device))
+        return stretched.any(2) | ~(steps <= self.max_step)
+
+
+def _strain(last: Tensor, pred: Tensor, limbs: Tensor) -> tuple[Tensor, Tensor]:
+    """Return which limbs (Q, S, L) leave their length in `last`, and the longest step (Q, S)."""
+    stretched = pred.new_empty(*pred.shape[:2], len(limbs), dtype=torch.bool)
+    steps = pred.new_empty(pred.shape[:2])
+    observed = limb_lengths(last, limbs)[:, None]
+    size = max(1, _NUMBERS_PER_BLOCK.get(pred.device.type, 2**18) // pred.shape[1:].numel())
+    for start in range(0, len(pred), size):
+        rows = slice(start, start + size)
+        block = pred[rows]
+        predicted = limb_lengths(block, limbs)
+        change = torch.maximum(
+            predicted.amax(2) - observed[rows], observed[rows] - predicted.amin(2)
+        )
+        stretched[rows] = change > MAX_STRETCH * observed[rows]
+        before = last[rows, None, None].expand(-1, block.shape[1], -1, -1, -1)
+        steps[rows] = lengths(block.diff(dim=2, prepend=before)).amax((2, 3))
+    return stretched, steps

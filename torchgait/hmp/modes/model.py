@@ -1,0 +1,269 @@
+"""A fitted set of motion modes: tensors and settings that score predictions with torch alone."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from torchgait import storage
+from torchgait.errors import FileError, StrPath
+from torchgait.hmp.modes.body import ROOT_RULE, Body
+from torchgait.hmp.modes.encoder import CONTEXT_FRAMES, Encoder
+from torchgait.hmp.modes.kinematics import Limits
+from torchgait.hmp.modes.layout import Layout, nearest_centre
+from torchgait.hmp.modes.neighbours import CodeIndex
+from torchgait.hmp.modes.scores import ABNORMAL, mode_scores
+from torchgait.hmp.multimodal import Multimodal
+from torchgait.hmp.shapes import as_motions, as_predictions
+from torchgait.tensors import TensorLike, as_tensor
+
+FORMAT = storage.Format("mode model", 1)
+
+_PARTS = {"layout": Layout, "limits": Limits, "body": Body}
+# These describe a model without affecting a score, so they stay out of its fingerprint.
+_DESCRIPTIVE = ("points", "labels", "representatives", "threshold", "origin")
+_MOTIONS_PER_PASS = 2**15
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ModeModel:
+    """Motion modes, from `fit_modes` or `ModeModel.load`.
+
+    A future is joined to the last 3 observed frames, encoded, placed in the UMAP layout and given
+    the mode with the nearest centre. That depends on the motion alone, never on its batch. Methods
+    compute on the device of the futures that they are given.
+
+    Attributes:
+        codes: The codes (n, H) of the distinct training motions.
+        points: Those motions as placed in the layout, each without itself, (n, D).
+        labels: The mode that HDBSCAN gave each point, or -1 for noise, (n,).
+        centres: The mean of each mode's exemplars, (M, D).
+        representatives: The training motion nearest each centre, (M, 3 + T, J, 3). An imported
+            model has none: (0, 3 + T, J, 3).
+        tau: A prediction further than this from every centre is abnormal.
+        threshold: The multimodal threshold that evaluation takes by default.
+        origin: How the model was made, as JSON values.
+    """
+
+    weights: Mapping[str, Tensor]
+    codes: Tensor
+    layout: Layout
+    points: Tensor
+    labels: Tensor
+    centres: Tensor
+    representatives: Tensor
+    tau: float
+    limits: Limits
+    body: Body
+    threshold: float
+    origin: Mapping[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return (
+            f"ModeModel({self.n_modes} modes of {self.horizon} frames and {self.n_joints} joints, "
+            f"fingerprint {self.fingerprint})"
+        )
+
+    @property
+    def n_modes(self) -> int:
+        """The number of modes, M."""
+        return len(self.centres)
+
+    @property
+    def horizon(self) -> int:
+        """The number of frames in a future, T."""
+        return self.representatives.shape[1] - CONTEXT_FRAMES
+
+    @property
+    def n_joints(self) -> int:
+        """The number of joints without the root, J."""
+        return self.representatives.shape[2]
+
+    @property
+    def limbs(self) -> Tensor:
+        """The joint pairs (L, 2) whose length a plausible future keeps."""
+        return self.limits.limbs
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of all that decides a mode. Scores are comparable only under one fingerprint."""
+        tensors, values = (
+            {name: value for name, value in part.items() if name not in _DESCRIPTIVE}
+            for part in self._flatten()
+        )
+        return storage.fingerprint(tensors, values)[:16]
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """What a report should say about this model, as JSON values."""
+        return {
+            "fingerprint": self.fingerprint,
+            "n_modes": self.n_modes,
+            "n_motions": len(self.codes),
+            "horizon": self.horizon,
+            "n_joints": self.n_joints,
+            "dimension": self.centres.shape[1],
+            "tau": self.tau,
+            "max_step": self.limits.max_step,
+            "up_axis": self.body.up_axis,
+            "threshold": self.threshold,
+            **self.origin,
+        }
+
+    def check(self, past: TensorLike, future: TensorLike | None = None) -> None:
+        """Raise a `ValueError` that names the likely cause if the data cannot be this model's.
+
+        It catches another horizon, joint count, joint order, scale or up axis, and a root that was
+        not removed. All but the horizon are judged on `past` (Q, B, J, 3), so a poor prediction is
+        never an error.
+        """
+        past = as_motions(past, "past")
+        self._check_shapes(past)
+        if future is not None:
+            self._check_shapes(past, future=as_motions(future, "future"))
+        self.body.check(past, self.limbs)
+
+    def assign(self, past: TensorLike, pred: TensorLike, *, check: bool = True) -> Tensor:
+        """Return the mode (Q, S) of each sample of `pred` (Q, S, T, J, 3) after `past`.
+
+        A sample beyond `tau` from every centre, or one that is not finite, is abnormal: -1.
+        `check=False` skips the statistical tests of `check`.
+        """
+        return self._modes_at(self.embed(past, pred, check=check))
+
+    def embed(self, past: TensorLike, pred: TensorLike, *, check: bool = True) -> Tensor:
+        """Return each sample's float64 place (Q, S, D) among `points` and `centres`."""
+        past, pred = self._queries(past, pred, check)
+        columns = torch.arange(pred.shape[:2].numel(), device=pred.device)
+        points = self._place(past, pred.flatten(0, 1), columns // pred.shape[1], columns)
+        return points.unflatten(0, pred.shape[:2])
+
+    def implausible(self, past: TensorLike, pred: TensorLike, *, check: bool = True) -> Tensor:
+        """Return which samples (Q, S) no body could perform.
+
+        In such a sample a limb's length differs by over 50% from the last observed frame's, or a
+        joint moves further in one frame, the first included, than the training motions allow.
+        """
+        return self.limits.broken_by(*self._queries(past, pred, check))
+
+    def valid_modes(self, past: TensorLike, futures: TensorLike, multimodal: Multimodal) -> Tensor:
+        """Return the mask (Q, M) of the modes that each query's multimodal ground truths take.
+
+        `multimodal[q]` lists rows of `futures` (N, T, J, 3). Each is joined to `past[q]` and takes
+        the nearest mode, however far. A query with a ground truth that is not finite has no valid
+        mode. The mask does not depend on predictions: keep it across models and epochs.
+        """
+        past, futures = as_motions(past, "past"), as_motions(futures, "futures")
+        self._check_shapes(past, futures=futures)
+        if len(multimodal) != len(past):
+            raise ValueError(f"past has {len(past)} queries but multimodal has {len(multimodal)}")
+        multimodal = multimodal.to(futures.device)
+        owners = multimodal.owners
+        points = self._place(past, futures, owners, multimodal.members)
+        distances, modes = nearest_centre(points, self.centres)
+        valid = torch.zeros(len(past), self.n_modes, dtype=torch.bool, device=futures.device)
+        valid[owners, modes] = True
+        return valid.index_fill_(0, owners[distances.isnan()], False)
+
+    def score(self, past: TensorLike, pred: TensorLike, valid: TensorLike) -> dict[str, Tensor]:
+        """Return each query's scores (Q,), given its `valid_modes`. Only shapes are checked.
+
+        `mmcm`, `coverage` and `validity` are those of `mode_scores`. `mmcm_strict` is MMCM when the
+        `implausible` samples are abnormal too, and `implausible_rate` is their share. All are NaN
+        for a query with a sample that is not finite.
+        """
+        past, pred = self._queries(past, pred, check=False)
+        valid = as_tensor(valid, "valid").to(pred.device)
+        if valid.shape != (len(pred), self.n_modes):
+            expected = (len(pred), self.n_modes)
+            raise ValueError(f"valid must have shape {expected}, got {tuple(valid.shape)}")
+        points = self.embed(past, pred, check=False)
+        modes, implausible = self._modes_at(points), self.limits.broken_by(past, pred)
+        scores = mode_scores(modes, valid)._asdict() | {
+            "mmcm_strict": mode_scores(modes.masked_fill(implausible, ABNORMAL), valid).mmcm,
+            "implausible_rate": implausible.float().mean(1),
+        }
+        unknown = points.isnan().flatten(1).any(1) | ~valid.any(1)
+        return {name: values.masked_fill(unknown, math.nan) for name, values in scores.items()}
+
+    def save(self, path: StrPath) -> None:
+        """Write the model as one safetensors file."""
+        FORMAT.save(path, *self._flatten())
+
+    @classmethod
+    def load(cls, path: StrPath) -> "ModeModel":
+        """Read a file that `save` wrote, or import a folder with `import_released_modes`."""
+        if Path(path).is_dir():
+            from torchgait.hmp.modes.released import import_released_modes
+
+            return import_released_modes(path)
+        tensors, values = FORMAT.load(path)
+        try:
+            flat = tensors | values
+            parts = {name: part(**_below(name, flat)) for name, part in _PARTS.items()}
+            own = {name: value for name, value in flat.items() if "/" not in name}
+            return cls(weights=_below("weights", flat), **parts, **own)
+        except TypeError as error:
+            raise FileError(path, f"is not a complete mode model ({error})") from error
+
+    def _flatten(self) -> tuple[dict[str, Tensor], dict[str, Any]]:
+        flat = {member.name: getattr(self, member.name) for member in fields(self)}
+        for part in ("weights", *_PARTS):
+            members = vars(flat.pop(part)) if part in _PARTS else flat.pop(part)
+            flat |= {f"{part}/{name}": value for name, value in members.items()}
+        tensors = {name: value for name, value in flat.items() if isinstance(value, Tensor)}
+        return tensors, {name: value for name, value in flat.items() if name not in tensors}
+
+    def _queries(self, past: TensorLike, pred: TensorLike, check: bool) -> tuple[Tensor, Tensor]:
+        past, pred = as_motions(past, "past").detach(), as_predictions(pred).detach()
+        if len(past) != len(pred):
+            raise ValueError(f"past has {len(past)} queries but pred has {len(pred)}")
+        self._check_shapes(past, pred=pred)
+        if check:
+            self.body.check(past, self.limbs)
+        return past, pred
+
+    def _check_shapes(self, past: Tensor, **futures: Tensor) -> None:
+        if past.shape[1] < CONTEXT_FRAMES:
+            raise ValueError(f"past has {past.shape[1]} frames, and MMCM needs {CONTEXT_FRAMES}")
+        for name, poses in {"past": past, **futures}.items():
+            if (joints := poses.shape[-2]) != self.n_joints:
+                hint = f"; {ROOT_RULE}" if joints == self.n_joints + 1 else ""
+                raise ValueError(
+                    f"{name} has {joints} joints but the mode model has {self.n_joints}{hint}"
+                )
+        for name, poses in futures.items():
+            if (frames := poses.shape[-3]) != self.horizon:
+                with_past = frames == self.horizon + past.shape[1]
+                hint = "; leave the observed frames out" if with_past else ""
+                raise ValueError(
+                    f"{name} has {frames} frames but the mode model's horizon is "
+                    f"{self.horizon}{hint}"
+                )
+
+    def _place(self, past: Tensor, futures: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
+        encoder = Encoder.frozen(self.weights, futures.device)
+        index = CodeIndex(self.codes.to(futures.device), self.layout.n_neighbours)
+        points = futures.new_empty(len(rows), self.centres.shape[1], dtype=torch.float64)
+        for start in range(0, len(rows), _MOTIONS_PER_PASS):
+            part = slice(start, start + _MOTIONS_PER_PASS)
+            codes = encoder.encode(past, futures, rows[part], columns[part])
+            placed = self.layout.place(index.search(codes.nan_to_num()))
+            points[part] = placed.masked_fill_(codes.isnan().any(1, keepdim=True), math.nan)
+        return points
+
+    def _modes_at(self, points: Tensor) -> Tensor:
+        distances, modes = nearest_centre(points.flatten(0, 1), self.centres)
+        return modes.where(distances <= self.tau, ABNORMAL).view(points.shape[:2])
+
+
+def _below(part: str, flat: Mapping[str, Any]) -> dict[str, Any]:
+    prefix = f"{part}/"
+    return {
+        key.removeprefix(prefix): value for key, value in flat.items() if key.startswith(prefix)
+    }

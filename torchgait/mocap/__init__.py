@@ -1,0 +1,20 @@
+"""Motion capture: skeletons, motions, their files, and synthetic people."""
+
+from torchgait.mocap.folder import MotionFolder, Recording, read_folder
+from torchgait.mocap.motion import Motion
+from torchgait.mocap.reading import read_motion
+from torchgait.mocap.rigs import PARTS, Rig
+from torchgait.mocap.skeleton import Skeleton
+from torchgait.mocap.writing import write_folder
+
+__all__ = [
+    "PARTS",
+    "Motion",
+    "MotionFolder",
+    "Recording",
+    "Rig",
+    "Skeleton",
+    "read_folder",
+    "read_motion",
+    "write_folder",
+]

@@ -1,0 +1,198 @@
+"""Folders of recordings, laid out as `DIR/<person>/<recording>.<ext>`."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import overload
+
+from torchgait.errors import FileError, StrPath
+from torchgait.mocap.formats.text import NoMotion
+from torchgait.mocap.motion import Motion
+from torchgait.mocap.reading import SUFFIXES, Reader
+from torchgait.progress import track
+from torchgait.storage import fingerprint
+from torchgait.tables import printable
+
+_PAPERWORK = re.compile(r"(?i)read.?me|licen[cs]e|notes?\b|info|meta|labels|index|descr|comment")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """One motion, with whose it is and its name among that person's recordings."""
+
+    person: str
+    name: str
+    motion: Motion
+    path: Path | None = None
+
+
+@dataclass
+class MotionFolder(Sequence[Recording]):
+    """The recordings of a folder, sorted by person and name, and what was left out.
+
+    Attributes:
+        ignored: How many files of each extension hold no recording.
+        duplicates: Pairs of a file that was left out and the file that has the same recording.
+        broken: The errors of the files that were skipped.
+        fingerprint: A hash of the people, names, rates, bodies and frames.
+    """
+
+    recordings: list[Recording] = field(default_factory=list)
+    ignored: Counter[str] = field(default_factory=Counter)
+    duplicates: list[tuple[Path, Path]] = field(default_factory=list)
+    broken: list[FileError] = field(default_factory=list)
+    fingerprint: str = ""
+
+    @overload
+    def __getitem__(self, index: int) -> Recording: ...
+    @overload
+    def __getitem__(self, index: slice) -> list[Recording]: ...
+    def __getitem__(self, index: int | slice) -> Recording | list[Recording]:
+        return self.recordings[index]
+
+    def __len__(self) -> int:
+        return len(self.recordings)
+
+    def __repr__(self) -> str:
+        return f"MotionFolder({len(self)} recordings of {len(self.people)} people)"
+
+    @property
+    def people(self) -> list[str]:
+        """The people's names, sorted."""
+        return sorted({recording.person for recording in self})
+
+    @property
+    def notes(self) -> list[str]:
+        """Lines for the user on what was assumed and what was left out."""
+        assumed = Counter(note for recording in self for note in recording.motion.assumed)
+        lines = [f"assumed for {_files(count)}: {note}" for note, count in assumed.items()]
+        if self.ignored:
+            kinds = ", ".join(f"{count} {kind}" for kind, count in sorted(self.ignored.items()))
+            lines.append(f"ignored {_files(self.ignored.total())}: {kinds}")
+        lines += [
+            f"counted once: {copy} is a duplicate of {kept}" for copy, kept in self.duplicates
+        ]
+        lines += [f"skipped {error}" for error in self.broken]
+        return [printable(line) for line in lines]
+
+
+def read_folder(
+    path: StrPath,
+    *,
+    fps: float | None = None,
+    unit: str | float | None = None,
+    up: str | None = None,
+    skeleton: StrPath | None = None,
+    skip_broken: bool = False,
+) -> MotionFolder:
+    """Read every `<person>/<recording>.<ext>` in a folder. The options are `read_motion`'s.
+
+    If the files lie in the folder itself, a person is a file's name up to its last underscore.
+    If only some files state a rate, `fps` is for the others. A file that cannot be read raises
+    its `FileError`, or with `skip_broken` is listed in the result.
+
+    >>> import tempfile
+    >>> from torchgait.mocap import synthetic, write_folder
+    >>> with tempfile.TemporaryDirectory() as path:
+    ...     write_folder(synthetic.recordings(people=2, walks=1, others=1), path)
+    ...     read_folder(path)
+    MotionFolder(4 recordings of 2 people)
+    """
+    root = Path(path)
+    if not root.is_dir():
+        raise FileError(path, "is not a folder" if root.exists() else "does not exist")
+    reader, folder = Reader(fps, unit, up, skeleton), MotionFolder()
+    files = _list_files(root)
+    found: list[Recording] = []
+    for depth in (2, 1):
+        if not found and not folder.broken:
+            level = [file for file in files if len(file.relative_to(root).parts) == depth]
+            found = _read_files(level, root, reader, folder.broken, skip_broken)
+    used = {recording.path for recording in found} | {error.path for error in folder.broken}
+    strays = (file.suffix.lower() or "without extension" for file in files if file not in used)
+    folder.ignored.update(suffix for suffix in strays if suffix != ".asf")
+    if not found:
+        wanted = f"<person>/<recording> files ({', '.join(SUFFIXES)})"
+        raise FileError(path, "; ".join([f"holds no readable {wanted}", *folder.notes[:3]]))
+    reader.impose_rate([recording.motion for recording in found])
+    _keep_distinct(found, folder)
+    return folder
+
+
+def _files(count: int) -> str:
+    return f"{count} file{'s' * (count != 1)}"
+
+
+def _list_files(root: Path) -> list[Path]:
+    """Return all files but those in hidden folders. A person's folder may be a link."""
+    folders = [each for each in root.iterdir() if each.is_dir()]
+    visible = [each for each in folders if not each.name.startswith((".", "__MACOSX"))]
+    entries = [*root.iterdir(), *(entry for each in visible for entry in each.rglob("*"))]
+    return [entry for entry in entries if not entry.is_dir()]
+
+
+def _read_files(
+    files: Iterable[Path], root: Path, reader: Reader, broken: list[FileError], skip_broken: bool
+) -> list[Recording]:
+    def place(file: Path) -> tuple[str, str, int]:
+        flat = file.stem.rpartition("_")[0] or root.resolve().name
+        person = flat if file.parent == root else file.parent.name
+        return person, file.stem, SUFFIXES.index(file.suffix.lower())
+
+    def fail(file: Path, error: FileError) -> None:
+        if not skip_broken:
+            raise error
+        broken.append(error if error.path == file else FileError(file, f"needs {error}"))
+
+    wanted = [
+        file for file in files if file.suffix.lower() in SUFFIXES and file.name[0] not in ".~"
+    ]
+    found, others = [], []
+    for file in track(sorted(wanted, key=place), "Reading"):
+        try:
+            found.append(Recording(*place(file)[:2], reader.read(file), file))
+        except NoMotion as error:
+            others.append((file, error))
+        except FileError as error:
+            fail(file, error)
+    # A table or archive of something else is a stray, unless it looks like one of the recordings.
+    in_use = {".amc", ".bvh"} | {each.path.suffix.lower() for each in found if each.path}
+    for file, no_motion in others:
+        if file.suffix.lower() in in_use and not _PAPERWORK.search(file.stem):
+            fail(file, no_motion)
+    return found
+
+
+def _keep_distinct(found: list[Recording], folder: MotionFolder) -> None:
+    """Keep the first of files with the same frames, or with the same name and length."""
+    by_frames: dict[str, Recording] = {}
+    by_name: dict[tuple[str, str], Recording] = {}
+    summary = []
+    for recording in found:
+        motion, path = recording.motion, recording.path
+        assert path is not None
+        frames = fingerprint({"data": motion.data})
+        twin, namesake = by_frames.get(frames), by_name.get((recording.person, recording.name))
+        if namesake and _equally_long(namesake.motion, motion):
+            twin = namesake
+        if twin and twin.path:
+            folder.duplicates.append((path, twin.path))
+            continue
+        if namesake:
+            recording = Recording(recording.person, path.name, motion, path)
+        by_frames[frames] = by_name[recording.person, recording.name] = recording
+        folder.recordings.append(recording)
+        body = motion.skeleton and fingerprint(
+            {"offsets": motion.skeleton.offsets, "axes": motion.skeleton.axes}
+        )
+        summary.append(
+            [recording.person, recording.name, motion.fps, motion.joint_names, body, frames]
+        )
+    folder.fingerprint = fingerprint({}, summary)
+
+
+def _equally_long(a: Motion, b: Motion) -> bool:
+    """Allow for a converter that adds a rest pose or changes the rate."""
+    return abs(len(a) - len(b)) <= 2 or abs(a.duration - b.duration) <= 2 / min(a.fps, b.fps)

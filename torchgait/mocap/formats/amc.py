@@ -1,0 +1,104 @@
+"""Acclaim motion files, and finding the skeleton that goes with one."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from torchgait.errors import FileError
+from torchgait.mocap.formats.asf import DEGREE, Asf
+from torchgait.mocap.formats.text import line_at, not_a_number, parse_number, read_words, word_at
+from torchgait.mocap.kinematics import SHIFTS
+from torchgait.mocap.limits import check_size, max_frames
+
+_HEADER_LINE = re.compile(rb"\s*([#:][^\r\n]*)")
+
+
+@dataclass
+class SkeletonFinder:
+    """Finds the ASF files of AMC files, and lists each folder only once."""
+
+    _listings: dict[Path, list[Path]] = field(default_factory=dict)
+
+    def find(self, motion: Path) -> Path:
+        """Return the skeleton in the motion's folder or else in the one above.
+
+        It is the one whose name the motion's starts with, the one named as the motion's folder,
+        or the only one.
+        """
+        home = motion.parent if motion.parent.name not in ("", "..") else motion.parent.resolve()
+        for folder in (home, home.absolute().parent):
+            skeletons = self._skeletons_in(folder)
+            for name in (motion.stem, home.name):
+                if named := [file for file in skeletons if _starts_with(name, file.stem)]:
+                    return max(named, key=lambda file: len(file.stem))
+            if len(skeletons) == 1:
+                return skeletons[0]
+            if skeletons:
+                names = ", ".join(file.name for file in skeletons[:5])
+                raise FileError(motion, f"could go with any of {names}; choose with --skeleton")
+        raise FileError(motion, "has no .asf skeleton beside it; name one with --skeleton")
+
+    def _skeletons_in(self, folder: Path) -> list[Path]:
+        if folder not in self._listings:
+            self._listings[folder] = sorted(folder.glob("[!.]*.[aA][sS][fF]"))
+        return self._listings[folder]
+
+
+def _starts_with(name: str, start: str) -> bool:
+    return name.lower().startswith(start.lower()) and not name[len(start) :][:1].isalnum()
+
+
+def read_amc(path: Path, asf: Asf) -> tuple[torch.Tensor, float | None]:
+    """Return the channels `(T, C)` in metres and radians, and the rate if the header has one."""
+    from torchgait.mocap.formats.scanning import Status, scan_amc
+
+    data, skeleton = read_words(path), asf.skeleton
+    start, radians, fps = _header(data, path, asf.radians)
+    bones, counts = skeleton.joint_names, Counter(joint for joint, _ in skeleton.channels)
+    names = np.array([name.encode().lower() + b" " for name in bones])[:, None].view(np.uint8)
+    names[names == ord(" ")] = 0
+    columns = np.cumsum([0, *(counts[name] for name in bones)])
+    scales = np.array([asf.metres if kind in SHIFTS else radians for _, kind in skeleton.channels])
+    # A number takes two bytes or more, so the file's own size bounds the memory.
+    room = min(len(data) // (2 * len(scales)) + 1, max_frames(len(bones)))
+    channels = np.empty((room, len(scales)), np.float32)
+    status, offset, frames, bone, number = scan_amc(
+        np.frombuffer(data, np.uint8), start, names, columns, scales, channels
+    )
+    if status != Status.DONE:
+        line, word, name = line_at(data, offset), word_at(data, offset), repr(bones[bone])
+        if status == Status.TOO_MANY_FRAMES:
+            check_size(path, frames + 1, len(bones), line)
+        unknown = "is no bone of the skeleton" if frames else "stands where a frame number is due"
+        problems = {
+            Status.BAD_NUMBER: not_a_number(word),
+            Status.WRONG_COUNT: f"{name} has {number} numbers, but needs {counts[bones[bone]]}",
+            Status.UNKNOWN_BONE: f"{word} {unknown}",
+            Status.BONE_TWICE: f"{name} is there twice in one frame",
+            Status.MISSING_BONE: f"this frame is incomplete: it lacks the bone {name}",
+            Status.WRONG_FRAME_NUMBER: f"frame {word} stands where frame {number} is due",
+            Status.TOO_MANY_FRAMES: "this frame is incomplete",
+        }
+        raise FileError(path, problems[status], line)
+    if frames == 0:
+        raise FileError(path, "has no frames")
+    channels.resize((frames, len(scales)), refcheck=False)
+    return torch.from_numpy(channels), fps
+
+
+def _header(data: bytes, path: Path, radians: float) -> tuple[int, float, float | None]:
+    """Return where the frames start, the angle unit and the rate."""
+    start, fps, rate_line = 0, None, None
+    while match := _HEADER_LINE.match(data, start):
+        keyword = match[1].split()[0].lower()
+        radians = {b":degrees": DEGREE, b":radians": 1.0}.get(keyword, radians)
+        rate_line = match if keyword == b":samples-per-second" else rate_line
+        start = match.end()
+    if rate_line:
+        rate = b"".join(rate_line[1].split()[1:2]).decode()
+        fps = parse_number(rate, path, line_at(data, rate_line.start(1)))
+    return start, radians, fps

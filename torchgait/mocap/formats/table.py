@@ -1,0 +1,1 @@
+read_table = None

@@ -1,0 +1,79 @@
+"""What the readers of text files share."""
+
+import math
+import re
+from pathlib import Path
+
+from torchgait.errors import FileError
+from torchgait.mocap.limits import MAX_BYTES, MAX_MAGNITUDE
+
+_NUMBER = re.compile(r"[+-]?(?:\d+(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?", re.ASCII)
+_CELL_AFTER_KEYWORD = re.compile(rb"(?im)^[\t ,;]*(?:root|offset|direction)([,;])")
+
+
+class NoMotion(FileError):
+    """A file with a common extension holds something else than a motion."""
+
+
+def check_file(path: Path, limit: int = MAX_BYTES) -> None:
+    """Refuse a path that is not a regular file of at most `limit` bytes."""
+    if not path.is_file():
+        raise FileError(path, "is not a file" if path.exists() else "does not exist")
+    if path.stat().st_size > limit:
+        raise FileError(path, f"is larger than the limit of {limit // 2**20:,} MiB")
+
+
+def check_text(path: Path, limit: int = MAX_BYTES) -> None:
+    """Refuse, from its size and first bytes, a file that is too large or is not text."""
+    check_file(path, limit)
+    with path.open("rb") as file:
+        if b"\0" in file.read(4096):
+            raise NoMotion(path, "is not UTF-8 text; if it is UTF-16, save it as UTF-8")
+
+
+def read_words(path: Path, limit: int = MAX_BYTES) -> bytes:
+    """Return a file of words and numbers as UTF-8, with blanks between them and a last line end."""
+    check_text(path, limit)
+    data = path.read_bytes()
+    if not data.isascii():
+        data = data.decode("utf-8-sig", "backslashreplace").encode()
+    if cell := _CELL_AFTER_KEYWORD.search(data, 0, 1024):
+        # A spreadsheet saved it. One that separates by semicolons has decimal commas.
+        data = data.translate(bytes.maketrans(b",;", b". " if cell[1] == b";" else b" ;"))
+    return data if data.endswith((b"\n", b"\r")) else data + b"\n"
+
+
+def line_at(data: bytes, offset: int) -> int:
+    """Return the 1-based line that holds the byte at `offset`."""
+    ends = data.count(b"\n", 0, offset) + data.count(b"\r", 0, offset)
+    return 1 + ends - data.count(b"\r\n", 0, offset)
+
+
+def word_at(data: bytes, offset: int) -> str:
+    """Return the word that starts at `offset`, quoted for a message."""
+    return quoted(b"".join(data[offset : offset + 200].split()[:1]).decode(errors="replace"))
+
+
+def quoted(word: str) -> str:
+    """Return text from a file, cut short and quoted for a message."""
+    return repr(word if len(word) <= 40 else word[:40] + "...")
+
+
+def not_a_number(quoted_word: str) -> str:
+    """Return the message for a bad number."""
+    hint = "; write decimals with a point" if "," in quoted_word else ""
+    return f"{quoted_word} is not a usable number{hint}"
+
+
+def parse_number(word: str, path: Path, line: int) -> float:
+    """Return a number of a header, or raise an error that names its line."""
+    number = float(word) if _NUMBER.fullmatch(word) else math.inf
+    if abs(number) > MAX_MAGNITUDE:
+        raise FileError(path, not_a_number(quoted(word)), line)
+    return number
+
+
+def round_rate(rate: float, tolerance: float) -> float:
+    """Return a rate as a whole number where rounded times explain the relative difference."""
+    whole = round(rate)
+    return float(whole) if abs(rate - whole) <= min(tolerance, 0.012) * rate else rate

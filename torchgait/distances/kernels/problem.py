@@ -69,6 +69,12 @@ class Pairs(NamedTuple):
     y: Sequences
     bands: np.ndarray
 
+    @staticmethod
+    def single(x: Tensor, y: Tensor) -> "Pairs":
+        """Return the one pair of two whole sequences, without a band."""
+        first, second = (Sequences(part, np.array([0]), np.array([len(part)])) for part in (x, y))
+        return Pairs(first, second, np.array([NO_BAND]))
+
     def unusable(self, cost: Cost) -> Tensor:
         """Flag the pairs whose value must be NaN."""
         if cost != Cost.GIVEN:

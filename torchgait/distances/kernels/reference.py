@@ -4,7 +4,7 @@ The cells of an anti-diagonal i + j do not depend on each other, so each step co
 anti-diagonal of every pair. Tensors on a diagonal are (pairs, rows, groups).
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -12,10 +12,11 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from torchgait.distances.kernels.problem import NO_BAND, Cost, Pairs, Rule, Sequences
+from torchgait.distances.kernels.problem import Cost, Pairs, Rule, Sequences
 
 # The way back recomputes this many diagonals at a time, so that no N x M table is ever held.
 _DIAGONALS_PER_CHECKPOINT = 256
+_NUMBERS_PER_BATCH = 2**23
 
 
 class _Diagonal(NamedTuple):
@@ -122,8 +123,7 @@ class _Wavefront:
     def values(self, keep: bool = False) -> Tensor:
         diagonals = self.advance(range(self.diagonal_count), keep)
         total = sum(totals.where(cells.last, 0).sum((1, 2)) for cells, totals, _ in diagonals)
-        values = torch.as_tensor(total).to(self.pairs.x.frames.dtype)
-        return values.masked_fill(self.pairs.unusable(self.rule.cost), torch.nan)
+        return torch.as_tensor(total)
 
     def retreat(self) -> Iterator[tuple[_Cells, Tensor]]:
         """Yield each diagonal's cells and d value / d cost there, from the last to the first."""
@@ -149,45 +149,57 @@ def runs_on(device_type: str) -> bool:
     return True
 
 
+def _solve(pairs: Pairs, rule: Rule, write: Callable[..., None] | None = None) -> Tensor:
+    """Return the values, and let `write` see the alignment of every diagonal."""
+    x, y, bands = pairs
+    per_row = x.frames.shape[1] + (rule.groups * _DIAGONALS_PER_CHECKPOINT if write else 0)
+    per_pair = per_row * int(min(x.lengths.max(), y.lengths.max()))
+    batch_count = min(len(bands), len(bands) * per_pair // _NUMBERS_PER_BATCH + 1)
+    result = x.frames.new_empty(len(bands))
+    for batch in np.array_split((x.lengths + y.lengths).argsort(kind="stable"), batch_count):
+        wavefront = _Wavefront(Pairs(x.select(batch), y.select(batch), bands[batch]), rule)
+        result[x.on_device(batch)] = wavefront.values(keep=write is not None).to(result.dtype)
+        if write is not None:
+            for cells, alignment in wavefront.retreat():
+                write(wavefront, cells, alignment)
+    return result.masked_fill(pairs.unusable(rule.cost), torch.nan)
+
+
 def values(pairs: Pairs, rule: Rule) -> Tensor:
-    return _Wavefront(pairs, rule).values()
+    return _solve(pairs, rule)
 
 
 def gradients(pairs: Pairs, rule: Rule, x_out: Tensor, y_out: Tensor) -> Tensor:
-    wavefront = _Wavefront(pairs, rule)
-    result = wavefront.values(keep=True)
-    for cells, alignment in wavefront.retreat():
+    def write(wavefront: _Wavefront, cells: _Cells, alignment: Tensor) -> None:
         weights = alignment[..., None]
         pull = (weights * wavefront.slopes(cells)).where(weights > 0, 0)
         pull = pull.flatten(2).flatten(0, 1).to(x_out.dtype)
         x_out.index_add_(0, cells.x_index.flatten(), pull)
         y_out.index_add_(0, cells.y_index.flatten(), -pull)
-    return result
+
+    return _solve(pairs, rule, write)
 
 
 def alignments(pairs: Pairs, rule: Rule, out: Tensor) -> Tensor:
-    wavefront = _Wavefront(pairs, rule)
-    result = wavefront.values(keep=True)
-    for cells, alignment in wavefront.retreat():
+    def write(_: _Wavefront, cells: _Cells, alignment: Tensor) -> None:
         weights = alignment[..., 0].to(out.dtype)
         out.index_put_((cells.x_index, cells.column), weights, accumulate=True)
-    return result
+
+    return _solve(pairs, rule, write)
 
 
 def paths(pairs: Pairs, rule: Rule, out: Tensor) -> Tensor:
-    wavefront = _Wavefront(pairs, rule)
-    result = wavefront.values(keep=True)
-    for cells, alignment in wavefront.retreat():
+    def write(_: _Wavefront, cells: _Cells, alignment: Tensor) -> None:
         on_path = alignment[..., 0] > 0
         row, column = cells.x_index[on_path], cells.column[on_path]
         out[row, 0] = column
         out[row, 1] = out[row, 1].maximum(column + 1)
-    return result
+
+    return _solve(pairs, rule, write)
 
 
 def open_ends(query: Tensor, recording: Tensor, cost: Cost) -> tuple[Tensor, Tensor]:
-    x, y = (Sequences(part, np.array([0]), np.array([len(part)])) for part in (query, recording))
-    wavefront = _Wavefront(Pairs(x, y, np.array([NO_BAND])), Rule(cost, 0.0))
+    wavefront = _Wavefront(Pairs.single(query, recording), Rule(cost, 0.0))
     older, old = wavefront.filled(0, -1), wavefront.filled(0, 0)
     last_row = []
     for cells, totals, shares in wavefront.advance(

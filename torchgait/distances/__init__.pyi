@@ -1,0 +1,15 @@
+from .alignment import dtw_path as dtw_path
+from .alignment import soft_dtw_alignment as soft_dtw_alignment
+from .barycenter import dba as dba
+from .barycenter import soft_dtw_barycenter as soft_dtw_barycenter
+from .loss import SoftDTWLoss as SoftDTWLoss
+from .mahalanobis import mahalanobis_matrix as mahalanobis_matrix
+from .search import dtw_knn as dtw_knn
+from .search import dtw_search as dtw_search
+from .warping import dtw as dtw
+from .warping import dtw_from_costs as dtw_from_costs
+from .warping import dtw_matrix as dtw_matrix
+from .warping import soft_dtw as soft_dtw
+from .warping import soft_dtw_divergence as soft_dtw_divergence
+from .warping import soft_dtw_from_costs as soft_dtw_from_costs
+from .warping import soft_dtw_matrix as soft_dtw_matrix

@@ -66,3 +66,23 @@ def joint_mapping(pairs: list[str] | None) -> dict[str, str] | None:
     if bad := [pair for pair in pairs if "=" not in pair]:
         raise ValueError(f"--joint takes PART=NAME, such as left_knee=KneeL, got {bad[0]!r}")
     return {part.strip(): name.strip() for part, name in (pair.split("=", 1) for pair in pairs)}
+
+# How motion-prediction data is cut into windows, in `hmp fit` and `hmp score`.
+ProtocolOption = Annotated[
+    str | None, typer.Option(help="h36m, amass, humaneva, or motions (the default for a folder).")
+]
+ThresholdOption = Annotated[
+    float | None, typer.Option(help="Last poses closer than this share their futures.")
+]
+PastFramesOption = Annotated[int | None, typer.Option(help="Observed frames of a window.")]
+FutureFramesOption = Annotated[int | None, typer.Option(help="Predicted frames of a window.")]
+RateOption = Annotated[float | None, typer.Option(help="Frame rate to resample recordings to.")]
+TestPeopleOption = Annotated[
+    str | None, typer.Option(help="People to hold out, such as 07,35. Default: a seeded quarter.")
+]
+JointsOption = Annotated[
+    str | None, typer.Option(help="Joints of a motion folder: all, body, or names, root first.")
+]
+SegmentsOption = Annotated[
+    Path | None, typer.Option(help="A segments_test.csv that lists the test windows.")
+]

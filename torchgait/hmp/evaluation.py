@@ -1,0 +1,108 @@
+"""Score a model's predictions in one call."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchgait import distributed
+from torchgait.hmp.scorer import Scorer
+from torchgait.hmp.scores import Scores
+from torchgait.hmp.shapes import as_predictions, predictions_shape
+from torchgait.progress import track
+from torchgait.tensors import Device, TensorLike, as_tensor, resolve_device
+
+
+def evaluate(
+    pred: TensorLike, past: TensorLike, future: TensorLike, **settings: Any
+) -> dict[str, float]:
+    """Return every metric of `pred` (Q, S, T, J, 3) for `past` (Q, B, J, 3), `future` (Q, T, J, 3).
+
+    The keys are `ade`, `fde`, `mmade`, `mmfde`, `apd`, `apde`, `apde_skipped` (a count of queries)
+    and `cmd`, or `cmd_pooled` without classes. `pred` is read in parts, so it may be memory-mapped.
+
+    Settings:
+        threshold: Windows whose last observed poses are closer than this share their futures.
+            Without it, the protocol's or else the mode model's is used.
+        protocol: "h36m", "amass", "humaneva" or a `Protocol`, for its threshold and limbs.
+        modes: A `ModeModel` or its path. Adds `mmcm`, `coverage`, `validity`, `mmcm_strict` and
+            `implausible_rate`.
+        classes: Each query's class, for CMD and per-class values.
+        recordings: Each query's recording, for confidence intervals.
+        limbs: Joint pairs for `stretch_mean`, `stretch_rmse`, `jitter_mean` and `jitter_rmse`.
+            By default the protocol's, or else those found in `future`; `[]` leaves them out.
+        horizons: Frames, counted from 1. Each adds a key such as `mpjpe_25`.
+        features: A function from motions (N, T, J, 3) to (N, F), or the path of the published
+            classifier. Adds `fid`.
+        variant: How queries with a single ground truth count: "belfusion" keeps them, "comusion"
+            leaves them out of MMADE and MMFDE, and "gsps" out of everything.
+        cmd_reference: Replaces the true steps in CMD; see `cmd`.
+        device: Where to compute; by default CUDA when it is there.
+
+    >>> past, future = torch.zeros(4, 2, 3, 3), torch.zeros(4, 10, 3, 3)
+    >>> evaluate(torch.ones(4, 5, 10, 3, 3), past, future, threshold=0.5)["ade"]
+    3.0
+    """
+    return score(pred, past, future, **settings).summary()
+
+
+def score(
+    pred: TensorLike,
+    past: TensorLike,
+    future: TensorLike,
+    *,
+    device: Device = None,
+    **settings: Any,
+) -> Scores:
+    """Like `evaluate`, but return `Scores`: values per query and per class, and intervals.
+
+    >>> past, future = torch.zeros(2, 2, 3, 3), torch.zeros(2, 10, 3, 3)
+    >>> score(torch.ones(2, 5, 10, 3, 3), past, future, threshold=0.5).per_query["fde"]
+    tensor([3., 3.], dtype=torch.float64)
+    """
+    where = resolve_device(device)
+    pred = pred if isinstance(pred, np.ndarray) else as_tensor(pred, "pred")
+    samples = predictions_shape(pred.shape)[1]
+    scorer = Scorer(
+        as_tensor(past, "past").to(where), as_tensor(future, "future").to(where), **settings
+    )
+    if len(pred) != len(scorer):
+        raise ValueError(f"pred has {len(pred)} queries but past has {len(scorer)}")
+    rows = torch.arange(len(scorer))
+    return scorer.combine(
+        measure_stream(scorer, pred.__getitem__, "pred[{}]".format, rows, samples, where)
+    )
+
+
+def measure_stream(
+    scorer: Scorer,
+    read: Callable[[slice], TensorLike],
+    describe: Callable[[int], str],
+    rows: Tensor,
+    samples: int,
+    device: torch.device,
+    shared: bool = False,
+) -> Tensor:
+    """Return the records of predictions that are `read` in parts, in ascending order.
+
+    `rows` are their queries, and `describe` names a prediction in the error for a NaN. If the work
+    is `shared`, this rank reads and measures only its own parts.
+    """
+    step = scorer.chunk_queries(samples, device)
+    parts = [slice(start, start + step) for start in range(0, len(rows), step)]
+    if shared:
+        costs = scorer.truths.counts.cpu()[rows] + samples
+        parts = [parts[job] for job in distributed.my_share([int(costs[p].sum()) for p in parts])]
+    records = []
+    for part in track(parts, "Scoring"):
+        measured = scorer.measure(as_predictions(read(part)).to(device), rows[part]).cpu()
+        if len(broken := measured[:, 2].isnan().nonzero()):
+            raise ValueError(
+                f"{describe(part.start + int(broken[0]))} holds a NaN or an infinite value"
+            )
+        records.append((part.start, measured))
+    if shared:
+        records = [record for share in distributed.gather(records) for record in share]
+    return torch.cat([measured for _, measured in sorted(records, key=lambda record: record[0])])

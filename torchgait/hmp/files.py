@@ -1,0 +1,221 @@
+"""Score saved predictions, streamed from disk."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain, repeat
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from torchgait.errors import FileError, StrPath
+from torchgait.hmp.arrays import blamed_on
+from torchgait.hmp.datasets import load_dataset
+from torchgait.hmp.datasets.recorded import RecordedDataset
+from torchgait.hmp.evaluation import measure_stream
+from torchgait.hmp.matching import QueryIndex
+from torchgait.hmp.predictions import Predictions, open_predictions
+from torchgait.hmp.protocols import Protocol
+from torchgait.hmp.report import Report
+from torchgait.hmp.scorer import Scorer, load_modes
+from torchgait.hmp.shapes import as_windows, require_same_motion_shape
+from torchgait.storage import fingerprint
+from torchgait.tensors import Device, require_finite, resolve_device
+
+# A stored future may differ from the pool's by this share of its norm, as after rounding.
+_FUTURE_TOLERANCE = 0.01
+
+
+@dataclass
+class _Pool:
+    """The windows that all models are scored against."""
+
+    past: Tensor
+    future: Tensor
+    classes: np.ndarray | None
+    recordings: np.ndarray | None
+    protocol: str | Protocol | None
+    source: Path
+    settings: dict[str, Any] | None = None
+    notes: list[str] = field(default_factory=list)
+
+
+def score_files(
+    predictions: Sequence[StrPath] | Mapping[str, StrPath],
+    data: StrPath | None = None,
+    *,
+    data_options: Mapping[str, Any] | None = None,
+    beside: Mapping[str, StrPath] | None = None,
+    protocol: str | Protocol | None = None,
+    modes: Any = None,
+    device: Device = None,
+    **settings: Any,
+) -> Report:
+    """Score files or folders of `predictions`, by name if they are a mapping, on the same queries.
+
+    The queries are the test windows of `load_dataset(data, protocol, **data_options)`, or else the
+    `past` and `future` of the first file that has both. `beside` names files with the `past`,
+    `future` or `classes` that a predictions file lacks. Predictions find their queries by their
+    observed past. The other settings are those of `evaluate`. Inside a process group, the ranks
+    share the work and each returns the whole report.
+    """
+    where = resolve_device(device)
+    paths = predictions if isinstance(predictions, Mapping) else _named(predictions)
+    if not paths:
+        raise ValueError("there are no predictions to score")
+    extra = {name: Path(path) for name, path in (beside or {}).items()}
+    models = {name: open_predictions(Path(path), extra) for name, path in paths.items()}
+    modes = None if modes is None else load_modes(modes)
+    options = {name: value for name, value in (data_options or {}).items() if value is not None}
+    if data is not None:
+        fitted = {} if modes is None else modes.settings.get("data") or {}
+        pool = _pool_from_data(Path(data), protocol, options, fitted, [*models.values()])
+    elif options:
+        raise ValueError(f"{', '.join(options)} applies to data, and none is given")
+    else:
+        pool = _pool_from_predictions([*models.values()], protocol)
+    index = QueryIndex(pool.past)
+    rows = {name: _match(model, pool, index) for name, model in models.items()}
+    scorer = Scorer(
+        pool.past.to(where),
+        pool.future.to(where),
+        **{"classes": pool.classes, "recordings": pool.recordings} | settings,
+        protocol=pool.protocol,
+        modes=modes,
+    )
+    scores = {}
+    for name, model in models.items():
+        with model.open() as read, blamed_on(model.path):
+            records = measure_stream(
+                scorer, read, model.describe, rows[name], model.shape[1], where, shared=True
+            )
+        scores[name] = scorer.combine(records)
+        pool.notes += _coverage_notes(name, rows[name], len(scorer))
+    windows = fingerprint({"past": pool.past, "future": pool.future})
+    return Report(scores, {"data": pool.settings, "windows_sha256": windows}, pool.notes)
+
+
+def _named(paths: Sequence[StrPath]) -> dict[str, StrPath]:
+    """Name each path by its stem, or by as many of its last parts as tell the models apart."""
+    parts = []
+    for path in (Path(path).resolve() for path in paths):
+        names = [*path.parts[:-1], path.name if path.is_dir() else path.stem]
+        # In <method>/<data set>/npy, the last folder says nothing.
+        parts.append([*names[:-3], "/".join(names[-3:-1])] if names[-1] == "npy" else names)
+    for depth in range(1, max(map(len, parts), default=0) + 1):
+        named = {"/".join(names[-depth:]): path for names, path in zip(parts, paths, strict=True)}
+        if len(named) == len(paths):
+            return named
+    return {str(path): path for path in paths}
+
+
+def _pool_from_predictions(models: list[Predictions], protocol: str | Protocol | None) -> _Pool:
+    for model in sorted(models, key=lambda model: -model.shape[0]):
+        if model.past is not None and model.future is not None:
+            with blamed_on(model.path):
+                past, future = as_windows(model.past, model.future)
+                require_finite(past, "past")
+                require_finite(future, "future")
+            return _Pool(past, future, model.classes, model.recordings, protocol, model.path)
+    missing = "past" if models[0].past is None else "future"
+    raise FileError(models[0].path, f"holds no {missing}; add it, or give --{missing} or --data")
+
+
+def _pool_from_data(
+    data: Path,
+    protocol: str | Protocol | None,
+    options: dict[str, Any],
+    fitted: Mapping[str, Any],
+    models: list[Predictions],
+) -> _Pool:
+    pasts = [_past_of(model) for model in models]
+    inherited = {}
+    if data.is_dir() and "rate" in fitted:  # Cut the folder as it was cut for the modes.
+        inherited = {name: value for name, value in fitted.items() if name != "test_people"}
+    elif data.is_dir() and protocol in (None, "motions") and not any(data.glob("data_3d_*.npz")):
+        inherited = {"past_frames": pasts[0].shape[1], "future_frames": models[0].shape[2]}
+    chosen = {} if protocol is None else {"protocol": protocol}
+    dataset = load_dataset(data, **inherited | chosen | options)
+    notes, settings = list(dataset.notes), dataset.settings
+    if isinstance(dataset, RecordedDataset) and "test_people" not in options:
+        # The people who were predicted are the test people.
+        windows = dataset.windows("all")
+        index = QueryIndex(windows.past)
+        found = torch.cat([_find(model, index, data) for model in models])
+        people = sorted(set(windows.people[found.numpy()].tolist()))
+        windows = windows[np.isin(windows.people, people)]
+        settings = settings | {"test_people": people}
+        if seen := set(people) - set(fitted.get("test_people", people)):
+            notes.append(f"the modes were fitted without holding out {', '.join(sorted(seen))}")
+    else:
+        windows = dataset.windows("test")
+    return _Pool(
+        windows.past,
+        windows.future,
+        windows.classes,
+        windows.recordings,
+        dataset.protocol,
+        data,
+        settings,
+        notes,
+    )
+
+
+def _past_of(model: Predictions) -> Tensor:
+    if model.past is None:
+        problem = "holds no past, by which predictions find their queries; add it, or give --past"
+        raise FileError(model.path, problem)
+    return model.past
+
+
+def _find(model: Predictions, index: QueryIndex, source: Path) -> Tensor:
+    with blamed_on(model.path):
+        rows = index.find(_past_of(model))
+    if len(lost := (rows < 0).nonzero()):
+        raise FileError(
+            model.path,
+            f"{model.describe(int(lost[0]), 'past')} matches no window of {source} ({len(lost)} of "
+            f"{len(rows)} do not); check the split, stride, frame rate, joints and unit",
+        )
+    return rows
+
+
+def _match(model: Predictions, pool: _Pool, index: QueryIndex) -> Tensor:
+    """Return the pool's row for each of a model's queries."""
+    with blamed_on(model.path):
+        require_same_motion_shape(torch.empty(()).expand(model.shape), pool.future)
+    if model.past is pool.past:
+        return torch.arange(len(pool.past))
+    rows = _find(model, index, pool.source).tolist()
+    # Queries with one and the same past are told apart by their future, or else by their order.
+    unclaimed = {row: chain(index.twins(row), repeat(row)) for row in set(rows)}
+    for query, row in enumerate(rows):
+        rows[query] = next(unclaimed[row])
+        if model.future is None:
+            continue
+        candidates = (rows[query], *index.twins(row))
+        fitting = (c for c in candidates if _agrees(model.future[query], pool.future[c]))
+        if (found := next(fitting, None)) is None:
+            problem = (
+                f"future[{query}] differs from the one that follows this past in {pool.source}"
+            )
+            raise FileError(model.path, problem)
+        rows[query] = found
+    return torch.tensor(rows)
+
+
+def _agrees(stored: Tensor, true: Tensor) -> bool:
+    return stored.shape == true.shape and bool(
+        (stored - true).norm() <= _FUTURE_TOLERANCE * true.norm()
+    )
+
+
+def _coverage_notes(name: str, rows: Tensor, pool_size: int) -> list[str]:
+    notes, distinct = [], len(rows.unique())
+    if distinct < pool_size:
+        notes.append(f"{name} predicts only {distinct} of the {pool_size} test windows")
+    if distinct < len(rows):
+        notes.append(f"{name} repeats {len(rows) - distinct} queries; each counts once")
+    return notes

@@ -1,0 +1,168 @@
+"""Multimodal ground truths: the futures of the windows that end their past in a similar pose."""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from torchgait.distances.euclidean import euclidean_matrix
+from torchgait.hmp.shapes import as_motions
+from torchgait.tensors import Device, TensorLike, exact_matmul
+
+_BLOCK_CELLS = 1 << 20
+_BLOCK_FUTURES = 256
+_POSES_SAMPLED = 2048
+
+
+@dataclass(frozen=True)
+class Multimodal:
+    """Ragged lists of windows: query q owns `members[offsets[q] : offsets[q + 1]]`.
+
+    `offsets` is int64 (Q + 1,). `members` is int32, ascending within each query.
+    """
+
+    offsets: Tensor
+    members: Tensor
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def __getitem__(self, query: int) -> Tensor:
+        query = range(len(self))[query]
+        return self.members[self.offsets[query] : self.offsets[query + 1]]
+
+    @property
+    def counts(self) -> Tensor:
+        """Each query's number of ground truths, (Q,)."""
+        return self.offsets.diff()
+
+    @property
+    def owners(self) -> Tensor:
+        """The query that each entry of `members` belongs to."""
+        return torch.repeat_interleave(self.counts, output_size=len(self.members))
+
+    def select(self, queries: Tensor) -> "Multimodal":
+        """Return the lists of some queries, in the order given. Members keep their numbers."""
+        starts = self.offsets[queries]
+        counts = self.offsets[queries + 1] - starts
+        offsets = _offsets(counts)
+        shifts = torch.repeat_interleave(starts - offsets[:-1], counts)
+        return Multimodal(
+            offsets, self.members[shifts + torch.arange(len(shifts), device=shifts.device)]
+        )
+
+    def mean(self, values: Tensor) -> Tensor:
+        """Average `values` (n, ...), one for each entry of `members`, over each query's entries."""
+        return torch.segment_reduce(values, "mean", offsets=self.offsets, unsafe=True)
+
+    def to(self, device: Device) -> "Multimodal":
+        """Return the lists on a device."""
+        return Multimodal(self.offsets.to(device), self.members.to(device))
+
+
+def find_multimodal(past: TensorLike, threshold: float) -> Multimodal:
+    """Return, for each window of `past` (Q, B, J, 3), the windows whose futures it could have.
+
+    Window k belongs to query q when the norm of the difference between their last observed poses,
+    over all 3J numbers, is strictly below `threshold`. A query always belongs to itself. The
+    search goes through the queries in blocks, so it never holds a Q x Q matrix.
+
+    >>> past = torch.zeros(3, 1, 1, 3)
+    >>> past[:, 0, 0, 0] = torch.tensor([0, 0.25, 0.5])
+    >>> [members.tolist() for members in find_multimodal(past, threshold=0.5)]
+    [[0, 1], [0, 1, 2], [1, 2]]
+    """
+    if not 0 < threshold < math.inf:
+        raise ValueError(f"threshold must be a positive number, got {threshold}")
+    poses = as_motions(past, "past").detach()[:, -1].flatten(1).double()
+    if not len(poses):
+        raise ValueError("past holds no queries")
+    centred = poses - poses.nanmedian(0).values.nan_to_num(0, 0, 0)
+    squares = centred.square().sum(1)
+    # The matrix product finds candidates; this covers its rounding many times over.
+    slack = 1e-12 * (squares + threshold**2)
+    bounds = threshold**2 - squares + slack
+    counts, members = [], []
+    rows = max(1, _BLOCK_CELLS // len(poses))
+    for start in range(0, len(poses), rows):
+        block = slice(start, start + rows)
+        # excess = distance² - threshold² - slack of both windows
+        excess = torch.addmm(squares - slack, centred[block], centred.T, alpha=-2)
+        excess -= bounds[block, None]
+        excess.diagonal(start).fill_(-math.inf)
+        query, member = (excess < 0).nonzero(as_tuple=True)
+        keep = excess[query, member] < -2 * (slack[query + start] + slack[member])
+        keep |= query + start == member
+        unsure = (~keep).nonzero()[:, 0]
+        gaps = poses[query[unsure] + start] - poses[member[unsure]]
+        keep[unsure] = gaps.square().sum(1).sqrt() < threshold
+        counts.append(torch.bincount(query[keep], minlength=len(excess)))
+        members.append(member[keep].int())
+    return Multimodal(_offsets(torch.cat(counts)), torch.cat(members))
+
+
+def suggest_threshold(past: TensorLike, share: float = 0.0175) -> float:
+    """Return a threshold, to two digits, at which `share` of all pairs of windows are close.
+
+    The default is the share that Human3.6M's threshold gives. Choose a threshold once for a data
+    set and keep it: scores under different thresholds cannot be compared.
+
+    >>> suggest_threshold(torch.arange(101.0).view(101, 1, 1, 1).expand(-1, 1, 1, 3), share=0.01)
+    1.7
+    """
+    if not 0 < share < 1:
+        raise ValueError(f"share must lie between 0 and 1, got {share}")
+    poses = as_motions(past, "past").detach()[:, -1].flatten(1).cpu()
+    # A random choice, unlike every n-th window, keeps the share of neighbours in time.
+    chosen = torch.randperm(len(poses), generator=torch.Generator().manual_seed(0))[:_POSES_SAMPLED]
+    distances = torch.pdist(poses[chosen])
+    distances = distances[distances > 0]
+    if not len(distances):
+        raise ValueError("suggesting a threshold needs two windows whose last poses differ")
+    return float(f"{distances.kthvalue(math.ceil(share * len(distances))).values:.2g}")
+
+
+def truth_diversity(futures: Tensor, truths: Multimodal) -> Tensor:
+    """Return the APD of each query's ground truths, float64 (Q,); 0 where it has only one.
+
+    Neighbouring queries share most of their pairs of futures, so the work goes by pair, not by
+    query: a block of futures meets only those with which it shares a query, and only once.
+    """
+    device, owners, counts = futures.device, truths.owners, truths.counts
+    # Futures are renumbered so that those of one query tend to fall into the same block.
+    first_owner = owners.new_full((len(futures),), len(truths))
+    order = first_owner.scatter_reduce_(0, truths.members.long(), owners, "amin").argsort()
+    ranks = Multimodal(truths.offsets, order.argsort().int()[truths.members])
+    block_of_entry = ranks.members // _BLOCK_FUTURES
+    owners_by_block = owners[block_of_entry.argsort()].split(block_of_entry.bincount().tolist())
+    flat = futures.flatten(1)
+    sums = torch.zeros(len(truths), dtype=torch.float64, device=device)
+    for block, block_owners in enumerate(owners_by_block):
+        queries = block_owners[counts[block_owners] > 1].unique()
+        if not len(queries):
+            continue
+        start = block * _BLOCK_FUTURES
+        rows = order[start : start + _BLOCK_FUTURES]
+        is_needed = torch.zeros(len(futures), dtype=torch.bool, device=device)
+        is_needed[ranks.select(queries).members] = True
+        is_needed[:start] = False
+        is_needed[start : start + len(rows)] = True
+        columns = order[is_needed]
+        # Earlier futures, whose pairs are done, go to a spare last column.
+        column_of_rank = torch.where(is_needed, is_needed.cumsum(0) - 1, len(columns))
+        left = flat[rows]
+        parts = [euclidean_matrix(left, flat[part]) for part in columns.split(2 * _BLOCK_FUTURES)]
+        distances = torch.cat(parts, 1)
+        distances[:, : len(rows)] /= 2
+        for part in queries.split(max(1, _BLOCK_CELLS // len(columns))):
+            chosen = ranks.select(part)
+            is_member = flat.new_zeros(len(part), len(columns) + 1)
+            is_member[chosen.owners, column_of_rank[chosen.members]] = 1
+            reach = exact_matmul(is_member[:, : len(rows)], distances)
+            sums[part] += reach.mul_(is_member[:, :-1]).sum(1)
+    return sums / (counts * (counts - 1) // 2).clamp(min=1)
+
+
+def _offsets(counts: Tensor) -> Tensor:
+    return torch.cat([counts.new_zeros(1), counts.cumsum(0)])

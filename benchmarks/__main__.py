@@ -18,8 +18,10 @@ COLUMNS = ["Workload", "torchgait", "Fastest peer", "Ratio", "Target"]
 def duration(seconds: float) -> str:
     for unit, size in (("s", 1.0), ("ms", 1e-3)):
         if seconds >= size:
-            return f"{seconds / size:,.0f} {unit}" if seconds >= 100 * size else (
-                f"{seconds / size:.3g} {unit}"
+            return (
+                f"{seconds / size:,.0f} {unit}"
+                if seconds >= 100 * size
+                else (f"{seconds / size:.3g} {unit}")
             )
     return f"{seconds * 1e6:.3g} µs"
 

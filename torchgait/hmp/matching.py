@@ -1,4 +1,4 @@
-"""Find which query an observed past belongs to, since code bases order their queries differently."""
+"""Find the query that an observed past belongs to; code bases order their queries differently."""
 
 import torch
 from torch import Tensor

@@ -1,5 +1,6 @@
 """Motion capture: skeletons, motions, their files, and synthetic people."""
 
+from torchgait.mocap.cmu import download_cmu
 from torchgait.mocap.folder import MotionFolder, Recording, read_folder
 from torchgait.mocap.motion import Motion
 from torchgait.mocap.reading import read_motion
@@ -14,6 +15,7 @@ __all__ = [
     "Recording",
     "Rig",
     "Skeleton",
+    "download_cmu",
     "read_folder",
     "read_motion",
     "write_folder",

@@ -1,10 +1,10 @@
 """Which joint of a rig lies at which body part."""
 
-import os.path
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 
 import torch
 from torch import Tensor
@@ -155,7 +155,7 @@ def _recognise(names: tuple[str, ...]) -> tuple[str, dict[str, str]]:
     for parts, rows in limbs.items():
         # The row is judged on both sides' names, so one odd name cannot shift a limb by a joint.
         both = joints["left"] | joints["right"]
-        best = max(rows, key=lambda row: len(_match(parts[:3], row[:3], both)))  # noqa: B023
+        best = max(rows, key=lambda row: len(_match(parts[:3], row[:3], both)))
         for side in _SIDES:
             mapping |= _match([f"{side}_{part}" for part in parts], best, joints[side])
     labels = (label for label, signature in _SIGNATURES.items() if signature <= words)
@@ -185,10 +185,15 @@ def _by_side(names: Sequence[str]) -> dict[str, dict[str, str]]:
                 sided[text], sided[f"{head}r{tail}"] = ("left", head + tail), ("right", head + tail)
     # Exporters put the same text, such as "Bip01" or "_JNT", around every name.
     words = list({word for _, word in sided.values()})
-    prefix = os.path.commonprefix(words) if len(words) > 2 else ""
-    suffix = os.path.commonprefix([word[::-1] for word in words])[::-1] if len(words) > 2 else ""
+    prefix, suffix = _shared_start(words), _shared_start([word[::-1] for word in words])[::-1]
     joints: dict[str, dict[str, str]] = {"": {}, "left": {}, "right": {}}
     for text, name in plain.items():
         side, bare = sided.get(text, ("", text))
         joints[side][bare.removeprefix(prefix).removesuffix(suffix)] = name
     return joints
+
+
+def _shared_start(words: Sequence[str]) -> str:
+    """Return how all the words start, if they are too many for that to be chance."""
+    shared = takewhile(lambda letters: len(set(letters)) == 1, zip(*words, strict=False))
+    return "".join(letters[0] for letters in shared) if len(words) > 2 else ""

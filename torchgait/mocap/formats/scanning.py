@@ -1,4 +1,4 @@
-"""Compiled scanners for the frames of AMC and BVH files.
+"""Compiled scanners for the frames of AMC, BVH and table files.
 
 They take UTF-8 bytes that end with a line end, so no loop within a line can run off the end. They
 return a `Status` and the offset that it applies to, and leave the wording to the readers.
@@ -11,6 +11,8 @@ from numba import njit
 
 from torchgait.mocap.limits import MAX_MAGNITUDE
 
+IGNORED, LABEL = -1, -2
+
 
 class Status(IntEnum):
     DONE = 0
@@ -21,10 +23,13 @@ class Status(IntEnum):
     BONE_TWICE = 5
     MISSING_BONE = 6
     WRONG_FRAME_NUMBER = 7
+    MIXED_DECIMALS = 8
+    EMPTY_ROW = 9
 
 
 _LF, _CR, _SPACE, _TAB, _END_OF_FILE, _HASH = b"\n\r \t\x1a#"
 _PLUS, _MINUS, _POINT, _ZERO, _NINE, _E, _A, _Z = b"+-.09eAZ"
+_COMMA, _QUOTE = b',"'
 _CASE = 32
 _LARGEST_EXPONENT = 300
 _POWERS = 10.0 ** np.arange(-_LARGEST_EXPONENT, _LARGEST_EXPONENT + 1)
@@ -45,8 +50,13 @@ def _is_blank(byte: int) -> bool:
 
 
 @helper
+def _is_break(byte: int) -> bool:
+    return (byte == _LF) | (byte == _CR)
+
+
+@helper
 def _ends_line(byte: int) -> bool:
-    return (byte == _LF) | (byte == _CR) | (byte == _HASH)
+    return _is_break(byte) | (byte == _HASH)
 
 
 @helper
@@ -62,7 +72,7 @@ def _next_word(data: np.ndarray, i: int) -> int:
     while i < len(data):
         byte = _at(data, i)
         if byte == _HASH:
-            while _at(data, i) != _LF and _at(data, i) != _CR:
+            while not _is_break(_at(data, i)):
                 i += 1
         elif not (_is_blank(byte) or _ends_line(byte)):
             break
@@ -86,12 +96,12 @@ def _sign(data: np.ndarray, i: int) -> tuple[int, int]:
 
 
 @helper
-def _number(data: np.ndarray, start: int) -> tuple[float, int]:
-    """Return the word at `start` as a number and the offset after it, or an offset of -1."""
+def _number(data: np.ndarray, start: int, point: int) -> tuple[float, int, bool]:
+    """Return the number at `start`, the offset after it or -1, and whether it has the `point`."""
     sign, first = _sign(data, start)
     value, i = _digits(data, first, 0.0)
-    whole_digits, exponent = i - first, 0
-    if _at(data, i) == _POINT:
+    whole_digits, exponent, has_point = i - first, 0, _at(data, i) == point
+    if has_point:
         first = i + 1
         value, i = _digits(data, first, value)
         exponent = first - i
@@ -103,8 +113,7 @@ def _number(data: np.ndarray, start: int) -> tuple[float, int]:
         valid &= i > first
     exponent = min(max(exponent, -_LARGEST_EXPONENT), _LARGEST_EXPONENT)
     value *= _POWERS[np.uint64(exponent + _LARGEST_EXPONENT)]
-    valid &= (value <= MAX_MAGNITUDE) & (_is_blank(_at(data, i)) | _ends_line(_at(data, i)))
-    return sign * value, i if valid else -1
+    return sign * value, i if valid & (value <= MAX_MAGNITUDE) else -1, has_point
 
 
 @helper
@@ -114,8 +123,8 @@ def _rest_of_line(
     """Read numbers into `out[row, first:stop]`. Return a status, an offset and their count."""
     column, i = first, _skip_blanks(data, i)
     while not _ends_line(_at(data, i)):
-        value, after = _number(data, i)
-        if after < 0:
+        value, after, _ = _number(data, i, _POINT)
+        if after < 0 or not (_is_blank(_at(data, after)) | _ends_line(_at(data, after))):
             return Status.BAD_NUMBER, i, 0
         if column < stop:
             out[np.uint64(row), np.uint64(column)] = value * scales[np.uint64(column)]
@@ -172,7 +181,7 @@ def scan_amc(
     """
     bones = len(names)
     last_frame_of = np.zeros(bones, np.int64)
-    # Frames list their bones in the same order, so the bone that came next last time is tried first.
+    # Frames list their bones in the same order, so the one that came next before is tried first.
     follower = np.zeros(bones + 1, np.int64)
     frames, frame_start, due, previous = 0, start, 0, bones
     i = _next_word(data, start)
@@ -206,3 +215,90 @@ def scan_amc(
             if status != Status.DONE:
                 return status, after, frames, bone, count
         i = _next_word(data, after)
+
+
+@helper
+def _skip_padding(data: np.ndarray, i: int, separator: int) -> int:
+    while _is_blank(_at(data, i)) and not (_at(data, i) == separator == _TAB):
+        i += 1
+    return i
+
+
+@helper
+def _cell(data: np.ndarray, i: int, separator: int) -> tuple[int, int, int]:
+    """Return the start and stop of the text in the cell at `i`, and the offset after the cell."""
+    quoted = _at(data, i) == _QUOTE
+    start = stop = _skip_padding(data, i + quoted, separator)
+    while True:
+        byte = _at(data, i)
+        if _is_break(byte):
+            return start, stop, i
+        if not quoted and (byte == separator or (separator == _SPACE and byte == _TAB)):
+            return start, stop, i
+        if byte == _QUOTE:
+            quoted ^= i >= start
+        elif not _is_blank(byte):
+            stop = i + 1
+        i += 1
+
+
+@compiled
+def scan_cells(
+    data: np.ndarray,
+    start: int,
+    separator: int,
+    roles: np.ndarray,
+    allow_empty_rows: bool,
+    out: np.ndarray,
+    labels: np.ndarray,
+    starts: np.ndarray,
+) -> tuple[Status, int, int, int]:
+    """Read a table. `roles` has, for each cell of a row, a column of `out`, IGNORED or LABEL.
+
+    `labels` gets a hash of each row's label, and `starts` each row's offset. Return the status,
+    its offset, the rows read, and the cell concerned or the count of cells found.
+    """
+    rows, point, empty_row, i = 0, 0, -1, _next_word(data, start)
+    while i < len(data):
+        while separator == _TAB and _is_blank(_at(data, i - 1)):
+            i -= 1  # The tabs before the first word are cells.
+        if rows == len(out):
+            return Status.TOO_MANY_FRAMES, i, rows, 0
+        starts[rows], cells, filled, bad_cell, bad_at = i, 0, 0, -1, 0
+        while True:
+            first, stop, i = _cell(data, _skip_padding(data, i, separator), separator)
+            role = roles[cells] if cells < len(roles) else IGNORED
+            if role == LABEL:
+                labels[rows] = 0
+                for letter in range(first, stop):
+                    labels[rows] = labels[rows] * 1_000_003 + _at(data, letter)
+            elif role != IGNORED:
+                value, after, has_point = _number(data, first, _POINT)
+                mark = _POINT
+                if after != stop:
+                    value, after, has_point = _number(data, first, _COMMA)
+                    mark = _COMMA
+                if after != stop:
+                    bad_cell, bad_at = (cells, first) if bad_cell < 0 else (bad_cell, bad_at)
+                elif has_point:
+                    if point and point != mark:
+                        return Status.MIXED_DECIMALS, first, rows, cells
+                    point = mark
+                out[rows, role] = value
+            cells += 1
+            filled = cells if stop > first else filled
+            if _is_break(_at(data, i)):
+                break
+            i += 1
+        if filled == 0:
+            empty_row = starts[rows] if empty_row < 0 and rows else empty_row
+        elif empty_row >= 0 and not allow_empty_rows:
+            return Status.EMPTY_ROW, empty_row, rows, 0
+        elif cells < len(roles) or filled > len(roles):
+            return Status.WRONG_COUNT, i, rows, min(cells, max(filled, len(roles)))
+        elif bad_cell >= 0:
+            return Status.BAD_NUMBER, bad_at, rows, bad_cell
+        else:
+            rows += 1
+        i = _next_word(data, i)
+    return Status.DONE, i, rows, 0

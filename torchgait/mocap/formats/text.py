@@ -23,24 +23,25 @@ def check_file(path: Path, limit: int = MAX_BYTES) -> None:
         raise FileError(path, f"is larger than the limit of {limit // 2**20:,} MiB")
 
 
-def check_text(path: Path, limit: int = MAX_BYTES) -> None:
-    """Refuse, from its size and first bytes, a file that is too large or is not text."""
+def read_text(path: Path, limit: int = MAX_BYTES) -> bytes:
+    """Return a text file as UTF-8 that ends with a line end."""
     check_file(path, limit)
     with path.open("rb") as file:
         if b"\0" in file.read(4096):
             raise NoMotion(path, "is not UTF-8 text; if it is UTF-16, save it as UTF-8")
-
-
-def read_words(path: Path, limit: int = MAX_BYTES) -> bytes:
-    """Return a file of words and numbers as UTF-8, with blanks between them and a last line end."""
-    check_text(path, limit)
     data = path.read_bytes()
     if not data.isascii():
         data = data.decode("utf-8-sig", "backslashreplace").encode()
-    if cell := _CELL_AFTER_KEYWORD.search(data, 0, 1024):
-        # A spreadsheet saved it. One that separates by semicolons has decimal commas.
-        data = data.translate(bytes.maketrans(b",;", b". " if cell[1] == b";" else b" ;"))
     return data if data.endswith((b"\n", b"\r")) else data + b"\n"
+
+
+def read_words(path: Path, limit: int = MAX_BYTES) -> bytes:
+    """Return an ASF, AMC or BVH file with blanks in place of a spreadsheet's separators."""
+    data = read_text(path, limit)
+    if cell := _CELL_AFTER_KEYWORD.search(data, 0, 1024):
+        # A spreadsheet that separates by semicolons has decimal commas.
+        return data.translate(bytes.maketrans(b",;", b". " if cell[1] == b";" else b" ;"))
+    return data
 
 
 def line_at(data: bytes, offset: int) -> int:
@@ -65,9 +66,14 @@ def not_a_number(quoted_word: str) -> str:
     return f"{quoted_word} is not a usable number{hint}"
 
 
+def is_number(word: str) -> bool:
+    """Tell whether a word is a decimal number. Unlike `float`, this refuses `nan` and `1_0`."""
+    return _NUMBER.fullmatch(word) is not None
+
+
 def parse_number(word: str, path: Path, line: int) -> float:
     """Return a number of a header, or raise an error that names its line."""
-    number = float(word) if _NUMBER.fullmatch(word) else math.inf
+    number = float(word) if is_number(word) else math.inf
     if abs(number) > MAX_MAGNITUDE:
         raise FileError(path, not_a_number(quoted(word)), line)
     return number
@@ -76,4 +82,4 @@ def parse_number(word: str, path: Path, line: int) -> float:
 def round_rate(rate: float, tolerance: float) -> float:
     """Return a rate as a whole number where rounded times explain the relative difference."""
     whole = round(rate)
-    return float(whole) if abs(rate - whole) <= min(tolerance, 0.012) * rate else rate
+    return float(whole if abs(rate - whole) <= min(tolerance, 0.012) * rate else rate)

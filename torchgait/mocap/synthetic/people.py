@@ -27,8 +27,8 @@ _SPREAD = {"femur": 1.6, "tibia": 1.8, "foot": 2.0, "humerus": 3.0, "radius": 4.
 _SPREAD |= {"wrist": 4.0, "toes": 2.0, "root": 0.8, "clavicle": 0.8}
 _USUAL_SPREAD = 1.2
 # The same person differs from take to take, and from moment to moment, by these shares of that.
-_TAKE_SHARE = 0.55
-_MOMENT_SHARE = 0.6
+_TAKE_SHARE = 1.0
+_MOMENT_SHARE = 0.8
 _ASYMMETRY = 0.3
 _BLEND_SECONDS = 0.45
 _FEET = [JOINTS.index(side + bone) for side in "lr" for bone in ("tibia", "foot", "toes")]

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from difflib import get_close_matches
 from types import MappingProxyType
 
-from torchgait.gait.methods import geometric, signals, whole_cycle
+from torchgait.gait.methods import geometric, signals, slda, whole_cycle
 from torchgait.gait.methods.method import Method, Model, Warping
-from torchgait.subspace import MMC, PCALDA, ShrinkageLDA
+from torchgait.subspace import MMC, PCALDA
 
 __all__ = ["METHODS", "Method", "Model", "Warping", "get_method"]
 
@@ -31,8 +31,8 @@ _METHODS = [
     Method("random", whole_cycle.nothing),
     Method("raw-br", signals.raw_rotations),
     Method("raw-jc", signals.raw_coordinates),
-    Method("slda-br", whole_cycle.rotations, learner=ShrinkageLDA),
-    Method("slda-jc", whole_cycle.coordinates, learner=ShrinkageLDA),
+    Method("slda-br", slda.rotations, learner=slda.learner),
+    Method("slda-jc", slda.coordinates, learner=slda.learner),
 ]
 METHODS: Mapping[str, Method] = MappingProxyType({method.name: method for method in _METHODS})
 

@@ -23,6 +23,7 @@ def literal(x, y):
 def measure(request, device, monkeypatch):
     """The distance by each of its two routes, in blocks small enough to need several."""
     monkeypatch.setattr(covariance, "_BLOCK_ELEMENTS", 500)
+    monkeypatch.setattr(covariance, "_KERNEL_PAIRS", 1)
     return lambda *sets: (
         covariance_distance_matrix(
             *(s.to(device).clone().requires_grad_(request.param) for s in sets)
@@ -35,7 +36,7 @@ def measure(request, device, monkeypatch):
 @pytest.mark.parametrize("size", [1, 2, 3, 6, 31])
 def test_equals_scipy(measure, size):
     x, y = covariances(3, 2, size), covariances(19, 2, size, seed=1)
-    np.testing.assert_allclose(measure(x, y), literal(x, y), rtol=1e-7)
+    np.testing.assert_allclose(measure(x, y), literal(x, y), rtol=1e-8)
 
 
 @pytest.mark.parametrize("scale", [1e-30, 1.0, 1e30])
@@ -51,6 +52,12 @@ def test_one_set_gives_a_symmetric_matrix_with_a_zero_diagonal(measure):
     assert result.equal(result.T)
     assert not result.diagonal().any()
     torch.testing.assert_close(result, measure(x, x), atol=1e-5, rtol=1e-6)
+
+
+def test_many_jobs_agree_with_the_eigenvalues():
+    x = covariances(150, 3)
+    expected = covariance_distance_matrix(x.clone().requires_grad_()).detach()
+    torch.testing.assert_close(covariance_distance_matrix(x), expected)
 
 
 def test_diagonal_matrices(measure):

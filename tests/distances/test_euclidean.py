@@ -3,9 +3,15 @@ import pytest
 import torch
 from scipy.spatial.distance import cdist
 
+from torchgait.distances import euclidean
 from torchgait.distances.euclidean import cosine_matrix, euclidean_matrix
 
 FUNCTIONS = [(euclidean_matrix, "euclidean"), (cosine_matrix, "cosine")]
+
+
+@pytest.fixture(autouse=True, params=[0, 10_000], ids=["product", "differences"])
+def route(request, monkeypatch):
+    monkeypatch.setattr(euclidean, "_SMALL_ELEMENTS", request.param)
 
 
 def normal(*shape, seed=0):
@@ -31,6 +37,8 @@ def test_close_pairs_far_from_the_origin_keep_their_digits(dtype, clusters, batc
     expected = (x.double()[..., None, :] - x.double()[..., None, :, :]).norm(dim=-1)
     for result in (euclidean_matrix(x), euclidean_matrix(x, x.clone())):
         torch.testing.assert_close(result.double(), expected, rtol=2e-5, atol=0)
+    rows = euclidean_matrix(x[..., 120:140, :], x)
+    torch.testing.assert_close(rows.double(), expected[..., 120:140, :], rtol=2e-5, atol=0)
 
 
 @pytest.mark.parametrize("function", [euclidean_matrix, cosine_matrix])

@@ -6,6 +6,8 @@ from torch import Tensor
 from torchgait.tensors import TensorLike, as_float, require_same_device
 
 _BLOCK_ELEMENTS = 1 << 23
+# Fewer pairs are not worth loading the compiled kernel for; larger matrices outgrow its cache.
+_KERNEL_PAIRS, _KERNEL_SIZE = 256, 128
 # Asymmetry beyond this share of an entry's scale is not rounding.
 _ROUNDING_LIMIT = 0.01
 
@@ -40,9 +42,11 @@ def covariance_distance_matrix(x: TensorLike, y: TensorLike | None = None) -> Te
         squares = squares.triu(1)
         squares = squares + squares.T
     # The root's slope is infinite at 0, where the gradient is taken as 0.
-    is_apart = squares > 0
-    distances = (squares.where(is_apart, 1).sqrt() * is_apart).to(torch.result_type(x, y))
-    return distances.where(x_is_finite[:, None] & y_is_finite, torch.nan)
+    is_zero = squares <= 0
+    distances = squares.masked_fill(is_zero, 1).sqrt().masked_fill(is_zero, 0)
+    return distances.to(torch.result_type(x, y)).where(
+        x_is_finite[:, None] & y_is_finite, torch.nan
+    )
 
 
 def _cholesky(matrices: Tensor, name: str) -> tuple[Tensor, Tensor]:
@@ -67,6 +71,13 @@ def _cholesky(matrices: Tensor, name: str) -> tuple[Tensor, Tensor]:
 
 def _squared_distances(whitening: Tensor, factors: Tensor, upper_only: bool) -> Tensor:
     """Sum the squared logarithms of the eigenvalues, a block of pairs at a time."""
+    suits_kernel = (
+        len(whitening) * len(factors) >= _KERNEL_PAIRS and factors.shape[-1] <= _KERNEL_SIZE
+    )
+    if suits_kernel and factors.is_cpu and not (whitening.requires_grad or factors.requires_grad):
+        from torchgait.distances.kernels.cpu.foerstner import squared_distances
+
+        return squared_distances(whitening, factors, upper_only)
     squares = whitening.new_zeros(len(whitening), len(factors))
     width = max(1, min(len(factors), _BLOCK_ELEMENTS // factors.shape[1:].numel()))
     height = max(1, _BLOCK_ELEMENTS // factors.shape[1:].numel() // width)

@@ -9,9 +9,11 @@ from torchgait.tensors import TensorLike, as_float, exact_matmul, require_same_d
 
 # |x|^2 + |y|^2 - 2 x.y cancels. Below this share of |x|^2 it is not trusted.
 _TRUSTED_SHARE = {torch.float32: 2.0**-5, torch.float64: 2.0**-16}
-_BLOCK_ELEMENTS = 1 << 22
+_BLOCK_ELEMENTS = 1 << 20
 # A pair costs about this many times more when taken directly than inside a float64 product.
 _DIRECT_COST = 32
+# Up to this many differences cost less than setting the product up.
+_SMALL_ELEMENTS = 1 << 15
 
 
 def euclidean_matrix(x: TensorLike, y: TensorLike | None = None) -> Tensor:
@@ -106,6 +108,8 @@ def _centre(vectors: Tensor) -> Tensor:
 
 
 def _squared_distances(x: Tensor, y: Tensor) -> Tensor:
+    if x.numel() * y.shape[:-1].numel() <= _SMALL_ELEMENTS:
+        return (x[..., None, :] - y[..., None, :, :]).square_().sum(-1)
     centre = _centre(y)
     left = x - centre
     right = left if y is x else y - centre
@@ -116,12 +120,14 @@ def _squared_distances(x: Tensor, y: Tensor) -> Tensor:
         torch.cat([left * -2, left_norms, torch.ones_like(left_norms)], -1),
         torch.cat([right, torch.ones_like(right_norms), right_norms], -1).mT,
     )
-    if squares.numel() == 0:
-        return squares
     if y is x:
         squares.diagonal(0, -2, -1).fill_(torch.inf)
-    floors = left_norms * _TRUSTED_SHARE[x.dtype]
-    _redo_close_pairs(squares, floors, x, y)
+    share = _TRUSTED_SHARE[x.dtype]
+    # A NaN hides a minimum, so what is not known to be far counts as close.
+    is_close = ~(squares.amin(-2) >= right_norms[..., 0] * share)
+    if len(columns := is_close.nonzero()[:, -1]):
+        span = slice(int(columns.min()), int(columns.max()) + 1)
+        _redo_close_pairs(squares[..., span], left_norms * share, x, y[..., span, :])
     if y is x:
         squares.diagonal(0, -2, -1).copy_((x - x).sum(-1))  # 0, or NaN for a row that has one
     return squares
@@ -130,11 +136,8 @@ def _squared_distances(x: Tensor, y: Tensor) -> Tensor:
 def _redo_close_pairs(squares: Tensor, floors: Tensor, x: Tensor, y: Tensor) -> None:
     """Replace, in place, the squared distances that are below their row's floor."""
     *batch, rows, columns = squares.shape
-    flat, floors = squares.view(-1, columns), floors.reshape(-1, 1)
-    # A NaN hides its row's minimum, so such rows are searched too.
+    flat, floors = squares.view(-1, columns), floors.expand(*batch, -1, -1).reshape(-1, 1)
     suspects = (~(flat.amin(-1) >= floors[:, 0])).nonzero()[:, 0]
-    if len(suspects) == 0:
-        return
     left = x.expand(*batch, -1, -1).flatten(0, -2)
     right = y.expand(*batch, -1, -1).flatten(0, -2)
     for block in suspects.split(max(1, _BLOCK_ELEMENTS // columns)):
@@ -143,7 +146,7 @@ def _redo_close_pairs(squares: Tensor, floors: Tensor, x: Tensor, y: Tensor) -> 
         if is_crowded and x.dtype == torch.float32 and len(right) == columns:
             flat[block] = _squared_distances(left[block].double(), right.double()).float()
             continue
-        pairs = max(1, _BLOCK_ELEMENTS // 8 // x.shape[-1])
+        pairs = max(1, _BLOCK_ELEMENTS // x.shape[-1])
         for i, j in zip(block[row].split(pairs), column.split(pairs), strict=True):
             differences = left.index_select(0, i).sub_(
                 right.index_select(0, i // rows * columns + j)

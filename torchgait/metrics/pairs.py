@@ -11,6 +11,7 @@ from torchgait.tensors import TensorLike, as_float
 Distances = TensorLike | Callable[[Tensor, Tensor], Tensor]
 
 BLOCK_ELEMENTS = 1 << 22
+_MOST_ROWS = 384
 
 
 class DistanceBlocks:
@@ -39,7 +40,7 @@ class DistanceBlocks:
     def _height(self, width: int) -> int:
         # A stored matrix is read in pieces that stay in cache; a function is called less often.
         is_cached = isinstance(self.source, Tensor) and self.source.is_cpu
-        return max(1, BLOCK_ELEMENTS // (8 if is_cached else 1) // width)
+        return max(1, min(_MOST_ROWS, BLOCK_ELEMENTS // (8 if is_cached else 1) // width))
 
     def _read(self, rows: Tensor, columns: Tensor, is_whole: bool) -> Tensor:
         if isinstance(self.source, Tensor):

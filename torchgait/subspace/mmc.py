@@ -5,7 +5,8 @@ from torch import Tensor
 
 from torchgait.distances.euclidean import euclidean_matrix
 from torchgait.labels import Labels
-from torchgait.subspace.base import Problem, Subspace
+from torchgait.subspace.base import Subspace
+from torchgait.subspace.problem import Problem
 from torchgait.subspace.span import Span
 from torchgait.tensors import TensorLike
 
@@ -26,7 +27,7 @@ class MMC(Subspace):
         problem = Problem.of(x, labels)
         span = Span(problem.centred, problem.rounding)
         root_count = problem.centred.shape[-2] ** 0.5
-        whitened_means = span.mix(problem.averaging) * root_count
+        whitened_means = span.mix(problem.class_means) * root_count
         directions, margins, _ = torch.linalg.svd(whitened_means.mT, full_matrices=False)
         projection = span.lift(directions * span.inverse_spreads[..., None] * root_count)
         self._keep(problem, projection, margins.square() >= 0.5)

@@ -5,7 +5,8 @@ from torch import Tensor
 
 from torchgait.distances.mahalanobis import mahalanobis_matrix
 from torchgait.labels import Labels
-from torchgait.subspace.base import Problem, Subspace
+from torchgait.subspace.base import Subspace
+from torchgait.subspace.problem import Problem
 from torchgait.subspace.span import Span
 from torchgait.tensors import TensorLike
 
@@ -32,24 +33,23 @@ class PCALDA(Subspace):
         """Learn from `(..., N, D)` samples, with `(..., N)` or `(N,)` integer or text labels."""
         problem = Problem.of(x, labels)
         # Between plus within scatter is the scatter of the samples, each weighted by 1 / N_c.
-        shares = problem.averaging.sum(-2)
-        roots = shares.sqrt()
-        weighted = problem.centred.mul_(roots[..., None])
+        shares = problem.sizes.gather(-1, problem.classes).reciprocal()
+        roots = shares.sqrt()[..., None]
+        weighted = problem.centred.mul_(roots)
         span = Span(weighted, problem.rounding * shares.mean(-1))
-        count = min(problem.averaging.shape[-2], span.spreads.shape[-1])
-        is_class = problem.averaging[..., :count, :].any(-1)
-        kept = is_class & (span.spreads[..., :count] > 0)
+        count = min(problem.sizes.shape[-1], span.spreads.shape[-1])
+        kept = (problem.sizes[..., :count] > 0) & (span.spreads[..., :count] > 0)
 
         # Between against total scatter has the eigenvectors of between against within scatter,
         # and needs no inverse of the latter, which is singular when classes are small.
-        means = span.mix(problem.averaging / roots[..., None, :])[..., :count] * kept[..., None, :]
+        means = span.mix(problem.class_means)[..., :count] * kept[..., None, :]
+        means *= problem.sizes.sqrt()[..., None]
         padding_last = torch.diag_embed((~kept).double())
         rotation = torch.linalg.eigh(means.mT @ means - padding_last).eigenvectors.flip(-1)
         directions = rotation * (span.inverse_spreads[..., :count] * kept)[..., None]
         projection = span.lift(torch.nn.functional.normalize(directions, dim=-2, eps=1e-300))
 
-        signs = self._keep(problem, projection, kept)
-        templates = weighted @ (projection[..., : signs.shape[-1]] * signs) / roots[..., None]
+        templates = weighted @ self._keep(problem, projection, kept) / roots
         self.covariance = templates.mT @ templates / templates.shape[-2]
         return self
 

@@ -1,42 +1,137 @@
-"""LDA with a shrunk within-class covariance."""
+"""LDA that holds up with few, noisy samples of many features."""
 
 import torch
 from torch import Tensor
 
 from torchgait.distances.euclidean import cosine_matrix
 from torchgait.labels import Labels
-from torchgait.subspace.base import Problem, Subspace
-from torchgait.subspace.span import Span
+from torchgait.subspace.base import Subspace
+from torchgait.subspace.problem import Problem
+from torchgait.subspace.span import Span, smaller_product
 from torchgait.tensors import TensorLike
+
+# Added to each feature's spread, as a share of the mean: a feature that is still while learning
+# may move later.
+_SPREAD_FLOOR = 0.2
+# The power of a feature's F / (1 + F). It fades where samples are plenty.
+_RELEVANCE_POWER, _PLENTY_PER_FEATURE = 4, 10
+# Ledoit and Wolf's ridge best estimates the covariance; its inverse needs a larger one.
+_RIDGE_FACTOR = 4
+# A direction's weight stops growing at about this share of the between-class variance.
+_SATURATION = 0.03
+# The variance of all spare directions together, relative to the strongest discriminant's.
+_SPARE_SHARE = 0.05
+# Spare directions enter the eigenproblem this faintly, so that they take only what is left.
+_FAINT = 1e-7
+_TINY = torch.finfo(torch.float64).tiny
 
 
 class ShrinkageLDA(Subspace):
-    """LDA with a Ledoit-Wolf-shrunk within-class covariance, compared by cosine distance."""
+    """LDA with a shrunk within-class covariance, compared by cosine distance.
 
-    def fit(self, x: TensorLike, labels: Labels, groups: Labels | None = None) -> "ShrinkageLDA":
+    Features are scaled by their within-class spread and weighted by their F ratio. Their
+    covariance is shrunk towards the identity, after Ledoit and Wolf. The discriminants are then
+    weighted so that no few of them rule the cosine, and the weakest count little.
+
+    Args:
+        min_rank: C classes give only C - 1 discriminants, too few to tell unseen classes apart if
+            C is small. Templates are filled up to this length with faint principal directions.
+
+    >>> x = torch.tensor([[0.0, 0.0], [0.0, 1.0], [4.0, 0.0], [4.0, 1.0]])
+    >>> model = ShrinkageLDA().fit(x, [0, 0, 1, 1])
+    >>> model.distance_matrix(model.transform(x))[0]
+    tensor([0., 0., 2., 2.])
+    """
+
+    def __init__(self, min_rank: int = 0) -> None:
+        super().__init__()
+        if not isinstance(min_rank, int) or min_rank < 0:
+            raise ValueError(f"min_rank must be a whole number from 0, got {min_rank!r}")
+        self.min_rank = min_rank
+
+    def fit(self, x: TensorLike, labels: Labels) -> "ShrinkageLDA":
         """Learn from `(..., N, D)` samples, with `(..., N)` or `(N,)` integer or text labels."""
         problem = Problem.of(x, labels)
-        samples, features = problem.centred.shape[-2:]
-        span = Span(problem.centred, problem.rounding)
-        scores = span.mix(torch.eye(samples).to(span.spreads)) * span.spreads[..., None, :]
-        means = problem.averaging @ scores
-        residuals = scores - (problem.averaging > 0).double().mT @ means
-        within = residuals.mT @ residuals / samples
-        level = within.diagonal(0, -2, -1).sum(-1) / features
-        size = within.square().sum((-2, -1))
-        noise = (residuals.square().sum(-1).square().mean(-1) - size) / samples
-        share = (noise / (size - features * level**2)).nan_to_num(1.0).clamp(1e-3, 1)
-        identity = torch.eye(within.shape[-1]).to(within)
-        ridge = (share * level).clamp_min(span.spreads[..., 0] ** 2 * 1e-14)
-        root = torch.linalg.cholesky(
-            (1 - share)[..., None, None] * within + ridge[..., None, None] * identity
-        )
-        whitened = torch.linalg.solve_triangular(root, means.mT, upper=False)
-        directions, margins, _ = torch.linalg.svd(whitened, full_matrices=False)
-        projection = span.lift(torch.linalg.solve_triangular(root.mT, directions, upper=True))
-        self._keep(problem, projection, margins > margins[..., :1] * 1e-8)
+        means, residuals = problem.subtract_class_means(), problem.centred
+        scales = _feature_scales(problem, means)
+        means *= scales
+        residuals *= scales
+        classes = problem.sizes.count_nonzero(-1)[..., None]
+
+        targets, count = means, means.shape[-2]
+        if (classes <= self.min_rank).any():
+            targets = torch.cat([means, _principal_rows(residuals, self.min_rank)], -2)
+        solved = _solve_shrunk(residuals, targets)
+        energies = torch.linalg.vecdot(targets, solved)
+        between, spare = (part.sum(-1, keepdim=True) for part in energies.tensor_split([count], -1))
+        faintness = (_FAINT * between / spare).where(spare > 0, 0)
+        targets[..., count:, :] *= faintness.sqrt()[..., None]
+        solved[..., count:, :] *= faintness.sqrt()[..., None]
+
+        margins, mixtures = (part.flip(-1) for part in torch.linalg.eigh(targets @ solved.mT))
+        order = torch.arange(margins.shape[-1], device=margins.device)
+        kept = (margins > 1e-13 * between) & (order < (classes - 1).clamp_min(self.min_rank))
+        is_spare = order >= classes - 1
+        variances = margins / torch.where(is_spare, faintness * residuals.shape[-2], classes)
+        weights = _direction_weights(variances.where(kept, 0), is_spare) / margins.sqrt()
+        projection = solved.mT @ (mixtures * weights.where(kept, 0)[..., None, :])
+        self._keep(problem, projection * scales.mT, kept)
         return self
 
     def distance_matrix(self, a: TensorLike, b: TensorLike | None = None) -> Tensor:
         """Return cosine distances, in [0, 2]."""
         return cosine_matrix(*self._templates(a, b))
+
+    def extra_repr(self) -> str:
+        return f"min_rank={self.min_rank}"
+
+
+def _feature_scales(problem: Problem, means: Tensor) -> Tensor:
+    """Return `(..., 1, D)` factors: relevance over within-class spread, or 0 for a constant."""
+    samples, features = problem.centred.shape[-2:]
+    classes = problem.sizes.count_nonzero(-1)[..., None, None]
+    within = sum(rows.square().sum(-2, keepdim=True) for rows in problem.centred.split(64, -2))
+    between = problem.sizes[..., None, :] @ means.square()
+    varies = within + between > 16 * samples * problem.rounding[..., None, None]
+    within, between = within / (samples - classes).clamp_min(1), between / (classes - 1)
+
+    floor = (_SPREAD_FLOOR * within.sqrt().mean(-1, keepdim=True)).square()
+    floor += 1e-12 * between.mean(-1, keepdim=True)  # For classes with no spread at all.
+    # An F ratio below 1 is chance: the feature may still help by cancelling another's noise.
+    relevance = (between / (between + within)).clamp_min(0.5)
+    power = _RELEVANCE_POWER * min(1, _PLENTY_PER_FEATURE * features / samples)
+    return (relevance**power / (within + floor).sqrt()).where(varies, 0)
+
+
+def _solve_shrunk(residuals: Tensor, rows: Tensor) -> Tensor:
+    """Return `rows @ inverse(scatter + ridge)`, never forming the larger of N x N and D x D."""
+    samples, features = residuals.shape[-2:]
+    product, squares = smaller_product(residuals), torch.linalg.vector_norm(residuals, dim=-1) ** 2
+    level, size = squares.sum(-1) / features, torch.linalg.matrix_norm(product) ** 2
+    # Ledoit and Wolf: the scatter's sampling error over its squared distance from a sphere.
+    error, distance = squares.square().sum(-1) - size / samples, size - features * level**2
+    share = (error / distance.clamp_min(_TINY)).clamp(1e-3, 0.999)
+    ridge = (_RIDGE_FACTOR * share / (1 - share) * level).clamp_min(1e-9)[..., None]
+    product.diagonal(0, -2, -1).add_(ridge)
+    root = torch.linalg.cholesky(product.mT, out=product.mT)
+    if samples >= features:
+        return torch.cholesky_solve(rows.mT, root).mT
+    explained = torch.cholesky_solve(residuals @ rows.mT, root).mT @ residuals
+    return (rows - explained) / ridge[..., None]
+
+
+def _principal_rows(residuals: Tensor, count: int) -> Tensor:
+    """Return up to `count` rows whose scatter is the leading part of the residuals'."""
+    # Features are scaled to a spread near 1, so this is far below any real variation.
+    span = Span(residuals, residuals.new_tensor(1e-12))
+    return span.lift(span.spreads[..., :count].diag_embed()).mT
+
+
+def _direction_weights(variances: Tensor, is_spare: Tensor) -> Tensor:
+    """Weigh whitened directions by their variance: between classes, or within if they are spare."""
+    between, spare = variances.where(~is_spare, 0), variances.where(is_spare, 0)
+    shares = between / between.sum(-1, keepdim=True)
+    weights = shares**0.25 / (shares + _SATURATION) ** 0.75
+    # Scaled so that the strongest discriminant's class means have a variance of 1.
+    weights /= (between * weights.square()).amax(-1, keepdim=True).sqrt()
+    return weights.where(~is_spare, (_SPARE_SHARE / spare.sum(-1, keepdim=True)).sqrt())

@@ -1,9 +1,11 @@
 """The principal axes of a set of samples, from the smaller of its two product matrices."""
 
+from collections.abc import Callable
+
 import torch
 from torch import Tensor
 
-_PRODUCT_ROWS = 192
+_PRODUCT_ROWS = 128
 
 
 class Span:
@@ -17,8 +19,11 @@ class Span:
     def __init__(self, centred: Tensor, rounding: Tensor) -> None:
         samples, features = centred.shape[-2:]
         self.centred, self.is_wide = centred, samples < features
-        values, vectors = torch.linalg.eigh(_lower_gram(centred if self.is_wide else centred.mT))
-        values, self.vectors = values.flip(-1), vectors.flip(-1)
+        # Negated, so that the largest come first; and solved in place, in LAPACK's own layout.
+        self.vectors = smaller_product(centred).neg_().mT
+        values = centred.new_empty(self.vectors.shape[:-1])
+        torch.linalg.eigh(self.vectors, out=(values, self.vectors))
+        values.neg_()
         floor = torch.maximum(
             values[..., :1] * max(samples, features) * torch.finfo(torch.float64).eps,
             rounding[..., None] * (samples**0.5 + features**0.5) ** 2,
@@ -26,11 +31,11 @@ class Span:
         self.spreads = values.where(values > floor, 0).sqrt()
         self.inverse_spreads = self.spreads.reciprocal().where(values > floor, 0)
 
-    def mix(self, weights: Tensor) -> Tensor:
-        """Return `weights @ scores` for `(..., M, N)` weights: mixtures of whitened samples."""
+    def mix(self, combine: Callable[[Tensor], Tensor]) -> Tensor:
+        """Return `combine(scores)`, for a function that takes linear combinations of rows."""
         if self.is_wide:
-            return (weights @ self.vectors) * (self.spreads > 0)[..., None, :]
-        return (weights @ self.centred @ self.vectors) * self.inverse_spreads[..., None, :]
+            return combine(self.vectors) * (self.spreads > 0)[..., None, :]
+        return (combine(self.centred) @ self.vectors) * self.inverse_spreads[..., None, :]
 
     def lift(self, directions: Tensor) -> Tensor:
         """Return `axes @ directions`, for `(..., R, K)` directions on the first R components."""
@@ -41,11 +46,13 @@ class Span:
         return (weights.mT @ self.centred).mT
 
 
-def _lower_gram(rows: Tensor) -> Tensor:
-    """Return `rows @ rows.mT` on and below the diagonal, which is all that `eigh` reads."""
+def smaller_product(samples: Tensor) -> Tensor:
+    """Return `samples @ samples.mT` if N < D, else `samples.mT @ samples`, in half the work."""
+    rows = samples if samples.shape[-2] < samples.shape[-1] else samples.mT
     count = rows.shape[-2]
-    gram = rows.new_zeros(*rows.shape[:-1], count)
+    product = rows.new_empty(*rows.shape[:-1], count)
     for start in range(0, count, _PRODUCT_ROWS):
         stop = start + _PRODUCT_ROWS
-        gram[..., start:stop, :stop] = rows[..., start:stop, :] @ rows[..., :stop, :].mT
-    return gram
+        strip = rows[..., :stop, :] @ rows[..., start:stop, :].mT
+        product[..., :stop, start:stop], product[..., start:stop, :stop] = strip, strip.mT
+    return product

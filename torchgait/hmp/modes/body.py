@@ -13,7 +13,7 @@ ROOT_RULE = "subtract the root joint from every joint in each frame, then drop i
 
 _POSES_EXAMINED = 1024
 _SIZE_TOLERANCE = 1.75  # A five-year-old is 1.6 times smaller than an adult.
-_PROPORTION_TOLERANCE = 1.6
+_TOO_LONG, _TOO_SHORT = 1.6, 2.5  # A pair that spans a bent neck or spine shortens.
 _UNITS = {"millimetres": 1000.0, "centimetres": 100.0, "inches": 39.37}
 _ALIGNED = math.cos(math.radians(35))
 _MAX_LYING_POSES = 32
@@ -74,8 +74,10 @@ class Body:
 
     def _check_order(self, proportions: Tensor, limbs: Tensor) -> None:
         shortest, longest = self.proportions
-        excess = torch.maximum(proportions / longest, shortest / proportions)
-        if (excess > _PROPORTION_TOLERANCE).any():
+        excess = torch.maximum(
+            proportions / longest / _TOO_LONG, shortest / proportions / _TOO_SHORT
+        )
+        if (excess > 1).any():
             first, second = limbs[excess.argmax()].tolist()
             raise ValueError(
                 "the joints of past seem to be in another order than the mode model's, or from "
@@ -113,10 +115,7 @@ class Body:
 def _measure(poses: Tensor, limbs: Tensor) -> tuple[Tensor, Tensor]:
     """Return each pose's size (N,), and its limbs' lengths over that size (N, L)."""
     bones = limb_lengths(poses, limbs)
-    if len(limbs):
-        sizes = bones.mean(1)
-    else:
-        sizes = lengths(poses - poses.mean(1, keepdim=True)).mean(1)
+    sizes = bones.mean(1) if len(limbs) else lengths(poses - poses.mean(1, keepdim=True)).mean(1)
     return sizes, bones / sizes[:, None].clamp_min(1e-30)
 
 

@@ -9,17 +9,22 @@ from torchgait.hmp.limbs import find_limbs, lengths, limb_lengths
 from torchgait.hmp.modes.encoder import CONTEXT_FRAMES
 
 MAX_STRETCH = 0.5
-# Recordings have glitches, so a limit holds for this share of the training motions, not for all.
-_CLEAN_SHARE = 0.995
+_CLEAN_SHARE = 0.995  # Recordings have glitches; this share of the motions is taken to have none.
 _STEP_MARGIN = 1.5
 _NUMBERS_PER_BLOCK = {"cpu": 2**18, "cuda": 2**26}
 
 
 @dataclass(frozen=True, eq=False)
 class Limits:
-    """The `limbs` (L, 2) that keep their length, and the longest step of a joint in one frame."""
+    """The `limbs` (L, 2) that keep their length, and how far a joint can move in one frame.
+
+    `max_step` lets pass any glitch that the training motions have, since real futures have them
+    too. A glitch seldom falls on the step from the last observed frame, where a future that does
+    not continue its past shows, so `max_first_step` is judged on the clean motions alone.
+    """
 
     limbs: Tensor
+    max_first_step: float
     max_step: float
 
     @classmethod
@@ -29,28 +34,29 @@ class Limits:
         last, future = motions[:, CONTEXT_FRAMES - 1], motions[:, None, CONTEXT_FRAMES:]
         stretched, steps = _strain(last, future, limbs)
         reliable = stretched.flatten(0, 1).float().mean(0) <= 1 - _CLEAN_SHARE
-        return cls(limbs[reliable], _STEP_MARGIN * float(steps.quantile(_CLEAN_SHARE)))
+        longest = steps.amax(2)
+        clean = _STEP_MARGIN * float(longest.quantile(_CLEAN_SHARE))
+        return cls(limbs[reliable], clean, max(clean, float(longest.max())))
 
     def broken_by(self, past: Tensor, pred: Tensor) -> Tensor:
         """Return which samples (Q, S) stretch a limb, step too far or are not finite."""
         stretched, steps = _strain(past[:, -1].to(pred), pred, self.limbs.to(pred.device))
-        return stretched.any(2) | ~(steps <= self.max_step)
+        smooth = (steps[..., 0] <= self.max_first_step) & (steps.amax(2) <= self.max_step)
+        return stretched.any(2) | ~smooth
 
 
 def _strain(last: Tensor, pred: Tensor, limbs: Tensor) -> tuple[Tensor, Tensor]:
-    """Return which limbs (Q, S, L) leave their length in `last`, and the longest step (Q, S)."""
+    """Return which limbs (Q, S, L) leave their length in `last`, and the top steps (Q, S, T)."""
     stretched = pred.new_empty(*pred.shape[:2], len(limbs), dtype=torch.bool)
-    steps = pred.new_empty(pred.shape[:2])
+    steps = pred.new_empty(pred.shape[:3])
     observed = limb_lengths(last, limbs)[:, None]
     size = max(1, _NUMBERS_PER_BLOCK.get(pred.device.type, 2**18) // pred.shape[1:].numel())
     for start in range(0, len(pred), size):
         rows = slice(start, start + size)
-        block = pred[rows]
+        block, usual = pred[rows], observed[rows]
         predicted = limb_lengths(block, limbs)
-        change = torch.maximum(
-            predicted.amax(2) - observed[rows], observed[rows] - predicted.amin(2)
-        )
-        stretched[rows] = change > MAX_STRETCH * observed[rows]
+        change = torch.maximum(predicted.amax(2) - usual, usual - predicted.amin(2))
+        stretched[rows] = change > MAX_STRETCH * usual
         before = last[rows, None, None].expand(-1, block.shape[1], -1, -1, -1)
-        steps[rows] = lengths(block.diff(dim=2, prepend=before)).amax((2, 3))
+        steps[rows] = lengths(block.diff(dim=2, prepend=before)).amax(3)
     return stretched, steps

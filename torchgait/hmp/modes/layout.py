@@ -11,6 +11,7 @@ from torchgait.hmp.modes.neighbours import Neighbours
 _NEGATIVE_SAMPLES = 5  # umap-learn's repelling samples for each attracting one.
 _STEPS = 10
 _SOFTENING = 1e-3
+_MAX_SHIFT = 0.5
 _MAX_REPELLERS = 4096
 
 
@@ -58,7 +59,9 @@ class Layout:
             squares = (anchors - position[:, None]).square_().sum(0).add_(_SOFTENING)
             pulls = weights / squares.log().mul_(1 - self.b).exp_().add_(squares, alpha=self.a)
             total = pulls.sum(0)
-            position = (pulls * (anchors + pushes / total)).sum(1) / total
+            # The push was measured at the anchors, so it holds only near them.
+            shift = ((pulls * pushes).sum(1) / total.square()).clamp_(-_MAX_SHIFT, _MAX_SHIFT)
+            position = (pulls * anchors).sum(1) / total + shift
         return position.T
 
 

@@ -109,6 +109,7 @@ class ModeModel:
             "n_joints": self.n_joints,
             "dimension": self.centres.shape[1],
             "tau": self.tau,
+            "max_first_step": self.limits.max_first_step,
             "max_step": self.limits.max_step,
             "up_axis": self.body.up_axis,
             "threshold": self.threshold,
@@ -162,6 +163,8 @@ class ModeModel:
         self._check_shapes(past, futures=futures)
         if len(multimodal) != len(past):
             raise ValueError(f"past has {len(past)} queries but multimodal has {len(multimodal)}")
+        if len(past) and (last := int(multimodal.members.max())) >= len(futures):
+            raise ValueError(f"multimodal lists future {last}, but futures has {len(futures)}")
         multimodal = multimodal.to(futures.device)
         owners = multimodal.owners
         points = self._place(past, futures, owners, multimodal.members)

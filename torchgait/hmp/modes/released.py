@@ -80,9 +80,8 @@ def import_released_modes(folder: StrPath) -> ModeModel:
 
     release = _RELEASES[n_joints]
     protocol = PROTOCOLS[release.protocol]
-    limbs, threshold = protocol.limbs, protocol.threshold
-    assert limbs is not None
-    assert threshold is not None
+    limbs, threshold, fps = protocol.limbs, protocol.threshold, protocol.fps
+    assert limbs is not None and threshold and fps  # noqa: PT018
     clusters = cluster(points, release.min_cluster_size, min_samples=1)
     if len(clusters.centres) < 2:
         raise FileError(folder / POINTS, "no modes found: its points form no two clusters")
@@ -95,7 +94,7 @@ def import_released_modes(folder: StrPath) -> ModeModel:
         centres=clusters.centres,
         representatives=torch.zeros(0, CONTEXT_FRAMES + protocol.future_frames, n_joints, 3),
         tau=release.tau,
-        limits=Limits(limbs, _MAX_JOINT_SPEED / protocol.fps),
+        limits=Limits(limbs, _MAX_JOINT_SPEED / fps, 2 * _MAX_JOINT_SPEED / fps),
         body=_any_adult(n_joints, len(limbs), protocol),
         threshold=threshold,
         origin={

@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+
+from tests.hmp.modes.stick_figures import windows
+from torchgait.hmp import ModeModel, load_dataset
+from torchgait.hmp.modes import MotionData, clustering
+from torchgait.mocap import synthetic, write_folder
+
+pytestmark = pytest.mark.usefixtures("without_umap")
+
+QUICK = ["--max-epochs", 1, "--dimensions", 4, "--min-samples", 1, "--device", "cpu"]
+
+
+@pytest.fixture
+def data(tmp_path):
+    past, future, _ = windows(120)
+    np.savez(tmp_path / "train.npz", past=past.numpy(), future=future.numpy())
+    return tmp_path / "train.npz"
+
+
+def test_fit_holds_people_out_and_records_how_the_folder_was_cut(cli, tmp_path):
+    write_folder(synthetic.recordings(people=3, walks=1, others=2, fps=30.0), tmp_path / "people")
+    sizes = ["--past-frames", 5, "--future-frames", 10, "--stride", 4, "--joints", "body"]
+    result = cli("hmp", "fit", tmp_path / "people", "-o", tmp_path / "modes", *sizes, *QUICK)
+    assert result.status == 0, result.err
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["modes", "people"]
+    modes = ModeModel.load(tmp_path / "modes")
+    dataset = load_dataset(tmp_path / "people", **modes.settings["data"])
+    (held_out,) = set(dataset.windows("test").people)
+    assert modes.settings["n_motions"] == len(dataset.windows("train"))
+    for text in (f"Found {modes.n_modes} modes", modes.fingerprint, f"testing: {held_out}"):
+        assert text in result.out
+
+
+def test_a_failed_fit_keeps_its_training_for_the_next_run(cli, data, tmp_path, monkeypatch):
+    command = ["hmp", "fit", data, "-o", tmp_path / "modes", *QUICK]
+    failed = cli(*command, "--min-cluster-sizes", "60,100")
+    assert (failed.status, failed.err.count("\n")) == (1, 1)
+    assert "no modes found" in failed.err
+    assert not (tmp_path / "modes").exists()
+
+    monkeypatch.setattr("torchgait.hmp.modes.training.train", None)
+    monkeypatch.setattr(clustering, "fit_layout", None)
+    assert cli(*command, "--min-cluster-sizes", 10, "--threshold", 0.7).status == 0
+    assert ModeModel.load(tmp_path / "modes").threshold == 0.7
+    assert not (tmp_path / "modes.resume").exists()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["-o", "train.npz"], "would overwrite the input"),
+        (["-o", "missing/modes"], "its folder does not exist"),
+        (["-o", "modes", "--dimensions", "two"], "--dimensions takes whole numbers"),
+        (["-o", "modes", "--max-epochs", "0"], "max_epochs"),
+    ],
+)
+def test_bad_arguments_end_the_command_with_one_line(cli, data, monkeypatch, arguments, message):
+    monkeypatch.chdir(data.parent)
+    result = cli("hmp", "fit", data.name, *arguments)
+    assert (result.status, result.err.count("\n")) == (1, 1)
+    assert message in result.err
+    assert list(data.parent.iterdir()) == [data]
+
+
+def test_the_data_module_gives_the_autoencoder_its_batches_and_arguments(data):
+    module = MotionData(str(data), batch_size=50)
+    assert [len(batch) for batch in module.train_dataloader()] == [50, 50, 20]
+    assert (module.n_joints, module.up_axis, module.motions.shape[1]) == (16, "y", 23)
+    assert 0.2 < module.scale < 0.4

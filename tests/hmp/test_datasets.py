@@ -52,7 +52,7 @@ def test_h36m_windows(h36m):
     "text",
     [
         HEADER + "S11,WalkDog 1,0,25,124\nS9,Sitting 1,3,28,127\n",
-        "\ufeffWindows\r\nSubject; Action; pred_init\r\nS11; WalkDog 1; 25.0\r\n;;\r\nS9;Sitting 1;28",
+        "\ufeffTitle\r\nSubject; Action;pred_init\r\nS11; WalkDog 1;25.0\r\n;;\r\nS9;Sitting 1;28",
     ],
 )
 def test_segments_choose_the_windows(h36m, text):

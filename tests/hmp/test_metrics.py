@@ -220,3 +220,17 @@ def test_baselines():
     pred = hmp.baselines.nearest_neighbours(case.past + 0.01, case.past, case.future, samples=2)
     torch.testing.assert_close(pred[:, 0, 0], case.future[:, 0] + 0.01)
     torch.testing.assert_close(pred[:, 0, -1], case.future[:, -1])
+
+
+@pytest.mark.parametrize(("frames", "joints"), [(21, 3), (31, 8), (47, 5)])
+@pytest.mark.parametrize("noise", [0, 0.05, 2])
+def test_bounds_never_rule_out_the_best_sample(frames, joints, noise, monkeypatch):
+    monkeypatch.setattr(samples, "COMPILED_FROM", 0)
+    case = make_case(queries=30, samples=21, frames=frames, joints=joints)
+    pred = case.pred + noise * torch.randn(case.pred.shape, generator=torch.manual_seed(0))
+    pred[0, 5], pred[1, 20, 3, 0] = case.future[0], torch.nan
+    truths = hmp.find_multimodal(case.past, threshold=100)
+    found = samples.measure(pred, 30).best_errors(case.future, truths).view(30, 30, 2)
+    errors = (pred[:, None].double() - case.future[:, None]).flatten(4).norm(dim=4)
+    expected = torch.stack([errors.mean(3), errors[..., -1]], -1).amin(2)
+    torch.testing.assert_close(found.double(), expected, rtol=1e-6, atol=0, equal_nan=True)

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 from torchgait.distances.euclidean import euclidean_matrix
 from torchgait.hmp.shapes import as_motions
-from torchgait.tensors import Device, TensorLike, exact_matmul
+from torchgait.tensors import Device, TensorLike
 
 _BLOCK_CELLS = 1 << 20
-_BLOCK_FUTURES = 256
+_BLOCK_FUTURES = 768
 _POSES_SAMPLED = 2048
 
 
@@ -51,6 +52,10 @@ class Multimodal:
         return Multimodal(
             offsets, self.members[shifts + torch.arange(len(shifts), device=shifts.device)]
         )
+
+    def where(self, is_kept: Tensor) -> "Multimodal":
+        """Return the lists with only those entries of `members` that are marked."""
+        return Multimodal(_offsets(is_kept.long())[self.offsets], self.members[is_kept])
 
     def mean(self, values: Tensor) -> Tensor:
         """Average `values` (n, ...), one for each entry of `members`, over each query's entries."""
@@ -129,39 +134,40 @@ def truth_diversity(futures: Tensor, truths: Multimodal) -> Tensor:
     Neighbouring queries share most of their pairs of futures, so the work goes by pair, not by
     query: a block of futures meets only those with which it shares a query, and only once.
     """
-    device, owners, counts = futures.device, truths.owners, truths.counts
+    counts, owners = truths.counts, truths.owners
     # Futures are renumbered so that those of one query tend to fall into the same block.
     first_owner = owners.new_full((len(futures),), len(truths))
     order = first_owner.scatter_reduce_(0, truths.members.long(), owners, "amin").argsort()
     ranks = Multimodal(truths.offsets, order.argsort().int()[truths.members])
-    block_of_entry = ranks.members // _BLOCK_FUTURES
+    size = min(_BLOCK_FUTURES, 64 + 8 * len(owners) // len(truths))
+    block_of_entry = ranks.members // size
     owners_by_block = owners[block_of_entry.argsort()].split(block_of_entry.bincount().tolist())
-    flat = futures.flatten(1)
-    sums = torch.zeros(len(truths), dtype=torch.float64, device=device)
+    sums = counts.new_zeros(len(truths), dtype=torch.float64)
     for block, block_owners in enumerate(owners_by_block):
         queries = block_owners[counts[block_owners] > 1].unique()
-        if not len(queries):
-            continue
-        start = block * _BLOCK_FUTURES
-        rows = order[start : start + _BLOCK_FUTURES]
-        is_needed = torch.zeros(len(futures), dtype=torch.bool, device=device)
-        is_needed[ranks.select(queries).members] = True
-        is_needed[:start] = False
-        is_needed[start : start + len(rows)] = True
-        columns = order[is_needed]
-        # Earlier futures, whose pairs are done, go to a spare last column.
-        column_of_rank = torch.where(is_needed, is_needed.cumsum(0) - 1, len(columns))
-        left = flat[rows]
-        parts = [euclidean_matrix(left, flat[part]) for part in columns.split(2 * _BLOCK_FUTURES)]
-        distances = torch.cat(parts, 1)
-        distances[:, : len(rows)] /= 2
-        for part in queries.split(max(1, _BLOCK_CELLS // len(columns))):
-            chosen = ranks.select(part)
-            is_member = flat.new_zeros(len(part), len(columns) + 1)
-            is_member[chosen.owners, column_of_rank[chosen.members]] = 1
-            reach = exact_matmul(is_member[:, : len(rows)], distances)
-            sums[part] += reach.mul_(is_member[:, :-1]).sum(1)
+        if len(queries):
+            pending = ranks.select(queries)
+            pending = pending.where(pending.members >= block * size)
+            used, positions = pending.members.unique(return_inverse=True)
+            rows = int((used < (block + 1) * size).sum())
+            lists = Multimodal(pending.offsets, positions)
+            sums[queries] += _sum_pairs(futures.flatten(1), order[used], rows, lists)
     return sums / (counts * (counts - 1) // 2).clamp(min=1)
+
+
+def _sum_pairs(futures: Tensor, used: Tensor, rows: int, lists: Multimodal) -> Tensor:
+    """Sum the distances of each list's pairs of `futures[used]` that touch the first `rows`."""
+    left = futures[used[:rows]]
+    later = [euclidean_matrix(left, futures[part]) for part in used[rows:].split(_BLOCK_FUTURES)]
+    distances = torch.cat([euclidean_matrix(left) / 2, *later], 1)
+    sums = []
+    for part in torch.arange(len(lists), device=used.device).split(1 + _BLOCK_CELLS // len(used)):
+        chosen = lists.select(part)
+        inside = chosen.where(chosen.members < rows)
+        # reach[q, b] is the sum of the distances from list q's members among the rows to b.
+        reach = embedding_bag(inside.members, distances, inside.offsets[:-1], mode="sum")
+        sums.append(chosen.mean(reach[chosen.owners, chosen.members].double()) * chosen.counts)
+    return torch.cat(sums)
 
 
 def _offsets(counts: Tensor) -> Tensor:

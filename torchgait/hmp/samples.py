@@ -11,7 +11,7 @@ from torchgait.hmp.limbs import lengths, limb_lengths
 from torchgait.hmp.multimodal import Multimodal
 
 # Below this many predicted numbers in all, loading the compiled kernels takes longer than it saves.
-COMPILED_FROM = 1 << 23
+COMPILED_FROM = 1 << 20
 _TILE_TRUTHS = 128
 
 

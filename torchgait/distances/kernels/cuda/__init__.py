@@ -1,0 +1,63 @@
+"""DTW in Triton, for CUDA. `problem.Backend` says what each function returns.
+
+`cells` holds the recurrence. `all_pairs` runs it with a thread for each pair. All else is done with
+a warp for each tile: `waves` plans and launches, `sweeps` goes through a tile, and `collect` turns
+its alignments into results.
+
+Triton launches on the current stream of the current device, so each function makes the frames'
+device the current one.
+"""
+
+import torch
+from torch import Tensor
+
+from torchgait.distances.kernels.cuda import all_pairs, collect
+from torchgait.distances.kernels.cuda.cells import INTERPRETED, OPEN
+from torchgait.distances.kernels.cuda.waves import Batch
+from torchgait.distances.kernels.problem import Cost, Pairs, Rule, Sequences
+
+
+def runs_on(device_type: str) -> bool:
+    if device_type == "cuda":
+        return torch.version.hip is None  # ROCm builds call their devices "cuda" too.
+    return device_type == "cpu" and bool(INTERPRETED)
+
+
+def values(pairs: Pairs, rule: Rule) -> Tensor:
+    with torch.cuda.device_of(pairs.x.frames):
+        return Batch(pairs, rule).values()
+
+
+def gradients(pairs: Pairs, rule: Rule, x_out: Tensor, y_out: Tensor) -> Tensor:
+    with torch.cuda.device_of(pairs.x.frames):
+        batch = Batch(pairs, rule)
+        x_sums, y_sums = torch.zeros_like(batch.x), torch.zeros_like(batch.y)
+        arguments = batch.x, batch.y, x_sums, y_sums, rule.cost.value
+        result = batch.trace(collect.add_gradients, *arguments)
+        x_out += x_sums.T
+        y_out += y_sums.T
+        return result
+
+
+def alignments(pairs: Pairs, rule: Rule, out: Tensor) -> Tensor:
+    with torch.cuda.device_of(pairs.x.frames):
+        return Batch(pairs, rule).trace(collect.write_alignments, out, out.stride(0))
+
+
+def paths(pairs: Pairs, rule: Rule, out: Tensor) -> Tensor:
+    with torch.cuda.device_of(pairs.x.frames):
+        return Batch(pairs, rule).trace(collect.write_paths, out)
+
+
+def open_ends(query: Tensor, recording: Tensor, cost: Cost) -> tuple[Tensor, Tensor]:
+    with torch.cuda.device_of(query):
+        last_row = query.new_empty(len(recording), 2)
+        Batch(Pairs.single(query, recording), Rule(cost, 0.0)).fill(last_row, OPEN.value)
+        return last_row[:, 0].contiguous(), last_row[:, 1].long()
+
+
+def matrix(x: Sequences, y: Sequences, band: int, rule: Rule, upper: bool) -> Tensor | None:
+    if not all_pairs.is_worthwhile(x, y, upper):
+        return None
+    with torch.cuda.device_of(x.frames):
+        return all_pairs.matrix(x, y, band, rule, upper)

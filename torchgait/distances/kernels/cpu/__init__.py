@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchgait.distances.kernels.cpu.lanes import block_kernel
-from torchgait.distances.kernels.cpu.pairs import Want, flag_unusable, solve_pairs
+from torchgait.distances.kernels.cpu.lanes import MOST_UNROLLED_CHANNELS, block_kernel
+from torchgait.distances.kernels.cpu.pairs import flag_unusable, solve_pairs
 from torchgait.distances.kernels.cpu.simd import REGISTER_BYTES
-from torchgait.distances.kernels.cpu.strips import HEIGHT
+from torchgait.distances.kernels.cpu.strips import Want
+from torchgait.distances.kernels.cpu.table import HEIGHT
 from torchgait.distances.kernels.problem import NO_BAND, Cost, Pairs, Rule, Sequences
 from torchgait.threads import run_parallel
 
@@ -54,14 +55,16 @@ def open_ends(query: Tensor, recording: Tensor, cost: Cost) -> tuple[Tensor, Ten
 
 
 def matrix(x: Sequences, y: Sequences, band: int, rule: Rule, upper: bool) -> Tensor | None:
-    width = REGISTER_BYTES // x.frames.element_size()
+    width = 2 * REGISTER_BYTES // x.frames.element_size()
     x_use, y_use = _lane_use(x.lengths, width), _lane_use(y.lengths, width)
     if rule.gamma > 0 or max(x_use, y_use) < _LEAST_LANE_USE:
         return None
     if x_use > 1.1 * y_use:
         swapped = matrix(y, x, band, rule, upper)
         return None if swapped is None else swapped.T
-    solve_block = block_kernel(width, int(rule.cost), band < NO_BAND)
+    channels = x.frames.shape[1] // rule.groups
+    few_channels = channels if channels <= MOST_UNROLLED_CHANNELS else 0
+    solve_block = block_kernel(width, int(rule.cost), band < NO_BAND, few_channels)
     x_frames, y_frames = x.frames.numpy(), y.frames.numpy()
     out = np.zeros((len(x.lengths), len(y.lengths)), x_frames.dtype)
 

@@ -12,9 +12,8 @@ from typing import Any, NamedTuple
 from torchgait.distances.kernels.cpu import simd
 from torchgait.distances.kernels.cpu.simd import inlined, maximum, minimum, where
 
-_LOWEST_EXPONENT = -60.0
-NEGLIGIBLE = 2.0**-50
-"""An alignment this small counts as 0. It is above any share cut off at the lowest exponent."""
+# A share is cut off here, far below any alignment that counts and far above the denormal numbers.
+_LOWEST_EXPONENT = -70.0
 
 
 class Softness(NamedTuple):

@@ -14,12 +14,16 @@ from torchgait.distances.kernels.cpu import cells, simd
 from torchgait.distances.kernels.cpu.simd import kernel, load, offset, pointer_to, store, where
 from torchgait.distances.kernels.problem import Cost
 
-_ROWS = 8
+_ROWS = 5
+MOST_UNROLLED_CHANNELS = 3
 
 
 @cache
-def block_kernel(width: int, cost: int, banded: bool) -> Any:
-    """Return the kernel for up to `width` sequences of y. The arguments become constants in it."""
+def block_kernel(width: int, cost: int, banded: bool, few_channels: int) -> Any:
+    """Return the kernel for up to `width` sequences of y. The arguments become constants in it.
+
+    `few_channels` is the number of channels in a group, or 0 for a kernel that takes any number.
+    """
     manhattan, root = cost == Cost.MANHATTAN, cost == Cost.EUCLIDEAN
 
     @kernel
@@ -36,7 +40,7 @@ def block_kernel(width: int, cost: int, banded: bool) -> Any:
         first_lane: int,
     ) -> None:
         """Add the values to `out[:, first_lane:]`. `y_lengths` ascend."""
-        size, channels = x.shape[1], x.shape[1] // groups
+        size, channels = x.shape[1], few_channels or x.shape[1] // groups
         count, shortest, longest = len(y_lengths), y_lengths[0], y_lengths[-1]
         buffer = np.zeros((longest * (channels + 1) + 3) * width + _ROWS * channels + 16, x.dtype)
         y_lanes = simd.aligned_pointer_to(buffer)  # (columns, channels, lanes)
@@ -77,11 +81,14 @@ def block_kernel(width: int, cost: int, banded: bool) -> Any:
                     corner = load(totals, (start - 1) * width, zero) if i else zero
 
                     for j in range(start, stop):
+                        simd.keep_rolled()
                         y_frame = offset(y_lanes, j * channels * width)
                         for row in range(_ROWS):
                             difference = load(y_frame, 0, zero) - x_rows[row]
                             costs[row] = cells.add_channel(-0.0, difference, manhattan)
                         for channel in range(1, channels):
+                            if not few_channels:
+                                simd.keep_rolled()
                             y_channel = load(y_frame, channel * width, zero)
                             for row in range(_ROWS):
                                 difference = y_channel - x_rows[channel * _ROWS + row]

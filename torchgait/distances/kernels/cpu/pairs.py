@@ -1,33 +1,34 @@
 """Whole pairs: the strips from top to bottom and, where an output needs it, back up."""
 
 import math
-from enum import IntEnum
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from torchgait.distances.kernels.cpu import backtrace, cells, simd, strips
-from torchgait.distances.kernels.cpu.simd import inlined, kernel, offset, pointer_to, routine
-from torchgait.distances.kernels.cpu.strips import HEIGHT, STEP_SIZE, Scratch, Strip, Table
+from torchgait.distances.kernels.cpu import cells, costs, simd, strips
+from torchgait.distances.kernels.cpu.simd import (
+    inlined,
+    kernel,
+    merged,
+    offset,
+    pointer_to,
+    routine,
+)
+from torchgait.distances.kernels.cpu.strips import Outputs, Want
+from torchgait.distances.kernels.cpu.table import (
+    HEIGHT,
+    STEP_SIZE,
+    STEPS_PER_TILE,
+    Scratch,
+    Strip,
+    Table,
+    fill,
+    strip_of,
+)
 from torchgait.distances.kernels.problem import Cost
 
 # A pair this small keeps its shares from the way down. Larger ones redo each strip on the way up.
 _MOST_KEPT_STEPS = 1024
-
-
-class Want(IntEnum):
-    VALUE = 0
-    OPEN_ENDS = 1
-    GRADIENTS = 2
-    ALIGNMENT = 3
-    PATH = 4
-
-
-class _Outputs(NamedTuple):
-    x: Any
-    y: Any
-    width: int
-    indices: Any
 
 
 class _Plan(NamedTuple):
@@ -40,7 +41,6 @@ class _Plan(NamedTuple):
     """0 if all strips share the room of one."""
     y_pitch: int
     y_reversed: int
-    y_sums: int
     flow: int
     borders: int
     steps: int
@@ -55,20 +55,18 @@ def _whole_vectors(count: int) -> int:
 @routine
 def _plan(table: Table, goes_back: bool) -> _Plan:
     strip_count = (table.n + HEIGHT - 1) // HEIGHT
-    most_steps = min(table.m, HEIGHT + table.high - table.low) + min(table.n, HEIGHT) + 3
+    most_steps = min(table.m, HEIGHT + table.high - table.low) + min(table.n, HEIGHT)
     keeps_all = goes_back and strip_count * most_steps <= _MOST_KEPT_STEPS
-    steps_size = (most_steps if goes_back else strips.STEPS_PER_TILE) * STEP_SIZE
+    steps_size = most_steps * STEP_SIZE if goes_back else 0
     border_count = strip_count + 1 if goes_back else 2
-    border_pitch, y_pitch = _whole_vectors(most_steps + 3 * HEIGHT), strips.y_pitch_for(table.m)
-    y_size = _whole_vectors(table.channels * y_pitch)
-    y_reversed = table.channels * HEIGHT
-    y_sums = y_reversed + y_size
-    flow = y_sums + (y_size if goes_back else 0)
+    border_pitch, y_pitch = _whole_vectors(most_steps + 3 * HEIGHT), costs.y_pitch_for(table.m)
+    y_reversed = (STEPS_PER_TILE + table.channels) * HEIGHT
+    flow = y_reversed + _whole_vectors(table.channels * y_pitch)
     borders = flow + (_whole_vectors(table.m + 3 * HEIGHT) if goes_back else 0)
     steps = borders + border_count * 2 * border_pitch
     size = steps + steps_size * (strip_count if keeps_all else 1)
     layout = strip_count, border_count, border_pitch, steps_size if keeps_all else 0, y_pitch
-    return _Plan(*layout, y_reversed, y_sums, flow, borders, steps, size)
+    return _Plan(*layout, y_reversed, flow, borders, steps, size)
 
 
 @inlined
@@ -80,73 +78,67 @@ def _border(plan: _Plan, memory: Any, number: int) -> Any:
 @inlined
 def _top(table: Table, plan: _Plan, memory: Any, number: int) -> Any:
     """Return that border from the strip's first column on."""
-    column = strips.strip_of(table, number).first_column
-    column_above = strips.strip_of(table, number - 1).first_column
+    column = strip_of(table, number).first_column
+    column_above = strip_of(table, number - 1).first_column
     return offset(_border(plan, memory, number), HEIGHT - 1 + column - column_above)
 
 
-@routine
-def _go_down(table: Table, plan: _Plan, scratch: Scratch, memory: Any, open_start: bool) -> Any:
+@merged
+def _go_down(table: Table, plan: _Plan, scratch: Scratch, memory: Any) -> Any:
     """Run all strips, and return where the last border holds cell (N - 1, M - 1)."""
     tags = plan.border_pitch
     border, top = _border(plan, memory, 0), _top(table, plan, memory, 0)
-    strips.fill(border, tags, 0.0 if open_start else math.inf)
-    strips.fill(offset(border, tags), tags, 1.0)
+    fill(border, tags, 0.0 if table.open_start else math.inf)
+    fill(offset(border, tags), tags, 1.0)
     top[-1] = 0
-    for column in range(table.m if open_start else 0):
+    for column in range(table.m if table.open_start else 0):
         top[tags + column - 1] = column
-    strips.stage_y(table, scratch)
+    costs.stage_y(table, scratch)
     for number in range(plan.strip_count):
-        strip, border = strips.strip_of(table, number), _border(plan, memory, number + 1)
+        strip, border = strip_of(table, number), _border(plan, memory, number + 1)
         # The next strip reads on past this one's last column.
         done = strip.steps // HEIGHT * HEIGHT
-        strips.fill(offset(border, done), tags - done, math.inf)
-        strips.fill(offset(border, tags + done), tags - done, 1.0)
+        fill(offset(border, done), tags - done, math.inf)
+        fill(offset(border, tags + done), tags - done, 1.0)
         top = _top(table, plan, memory, number)
         steps = offset(memory, plan.steps + number * plan.steps_pitch)
         strips.sweep(table, scratch, strip, top, border, steps, plan.steps_pitch > 0)
-    return offset(border, strips.strip_of(table, plan.strip_count - 1).steps - 1)
+    return offset(border, strip_of(table, plan.strip_count - 1).steps - 1)
 
 
-@routine
-def _go_up(
-    table: Table, plan: _Plan, scratch: Scratch, memory: Any, want: int, out: _Outputs
-) -> None:
-    y_sums, flow = offset(memory, plan.y_sums), offset(memory, plan.flow + HEIGHT)
-    strips.fill(y_sums, plan.borders - plan.y_sums, 0.0)
+@merged
+def _go_up(table: Table, plan: _Plan, scratch: Scratch, memory: Any, out: Outputs) -> None:
+    flow = offset(memory, plan.flow + HEIGHT)
+    fill(offset(memory, plan.flow), plan.borders - plan.flow, 0.0)
     first_fed = last_fed = table.m - 1
     for number in range(plan.strip_count - 1, -1, -1):
-        row, height, column, _ = strips.strip_of(table, number)
+        row, height, column, _ = strip_of(table, number)
         strip = Strip(row, height, column, last_fed - column + height)
         steps = offset(memory, plan.steps + number * plan.steps_pitch)
         if plan.steps_pitch == 0:
             top, used = _top(table, plan, memory, number), _border(plan, memory, number + 1)
             strips.sweep(table, scratch, strip, top, used, steps, plan.steps_pitch == 0)
-        else:
-            strips.stage_x(table, scratch, strip)
         is_last = number == plan.strip_count - 1
-        first, first_fed, last_fed = backtrace.unwind(strip, steps, flow, first_fed, is_last)
-        if want == Want.GRADIENTS:
-            backtrace.add_gradients(table, scratch, strip, steps, first, out.x, y_sums)
-        else:
-            as_runs = want == Want.PATH
-            backtrace.write_cells(strip, steps, first, out.x, out.width, out.indices, as_runs)
-    if want == Want.GRADIENTS:
-        backtrace.write_y_gradient(table, scratch, y_sums, out.y)
+        unwound = strips.unwind(strip, steps, flow, first_fed, is_last, out.negligible)
+        first_step, first_fed, last_fed = unwound
+        strips.write_outputs(table, strip, steps, first_step, out)
 
 
-@routine
-def _solve(table: Table, plan: _Plan, memory: Any, want: int, out: _Outputs) -> float:
-    scratch = Scratch(memory, offset(memory, plan.y_reversed), plan.y_pitch, plan.border_pitch)
-    end = _go_down(table, plan, scratch, memory, want == Want.OPEN_ENDS)
-    value = cells.soft_value(end[0], end[plan.border_pitch], table.softness)
-    if want == Want.OPEN_ENDS:
+@merged
+def _solve(table: Table, plan: _Plan, memory: Any, out: Outputs) -> float:
+    x_strip, y_reversed = offset(memory, STEPS_PER_TILE * HEIGHT), offset(memory, plan.y_reversed)
+    scratch = Scratch(memory, x_strip, y_reversed, plan.y_pitch, plan.border_pitch)
+    end = _go_down(table, plan, scratch, memory)
+    value = end[0]
+    if table.soft:
+        value = cells.soft_value(value, end[plan.border_pitch], table.softness)
+    if table.open_start:
         for back in range(table.m):
             out.y[table.m - 1 - back] = end[-back]
             out.indices[table.m - 1 - back] = int(end[plan.border_pitch - back])
-    elif want != Want.VALUE and math.isfinite(end[0]):
-        _go_up(table, plan, scratch, memory, want, out)
-    return value if table.soft else end[0]
+    elif out.want != Want.VALUE and math.isfinite(end[0]):
+        _go_up(table, plan, scratch, memory, out)
+    return value
 
 
 @routine
@@ -208,15 +200,19 @@ def solve_pairs(
         for group in range(groups if usable else 0):
             skip = group * channels
             frames = offset(x_frames, skip), offset(y_frames, skip), size, channels
-            table = Table(*frames, n, m, low, high, cost, gamma > 0, softness)
+            table = Table(
+                *frames, n, m, low, high, cost, want == Want.OPEN_ENDS, gamma > 0, softness
+            )
             plan = _plan(table, want >= Want.GRADIENTS)
             if len(buffer) < plan.size + HEIGHT:
                 buffer = np.empty(plan.size + HEIGHT, x.dtype)
-            out = _Outputs(
+            out = Outputs(
+                want,
                 offset(pointer_to(x_out), x_start * x_out.shape[1] + skip),
                 offset(pointer_to(y_out), y_start * y_out.shape[1] + skip),
                 x_out.shape[1],
                 offset(pointer_to(indices), x_start * 2),
+                np.finfo(x.dtype).eps / 64,
             )
-            total += _solve(table, plan, simd.aligned_pointer_to(buffer), want, out)
+            total += _solve(table, plan, simd.aligned_pointer_to(buffer), out)
         values[pair] = total

@@ -22,8 +22,12 @@ _OPTIONS = {"fastmath": {"contract"}, "error_model": "numpy"}
 kernel = partial(njit, cache=True, nogil=True, **_OPTIONS)
 routine = partial(njit, no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)
 inlined = partial(routine, forceinline=True)
+# Numba compiles a function again inside each caller. This spares one level above much code.
+merged = partial(routine, inline="always")
 
 REGISTER_BYTES = 64 if "+avx512f" in cpu_target.target_context.codegen().magic_tuple()[2] else 32
+
+BLOCK = 8
 
 _INDEX = ir.IntType(32)
 
@@ -230,12 +234,34 @@ def lane(_: Any, vector: Any, index: Any) -> Any:
 
 
 @intrinsic
-def any_lane(_: Any, mask: Any) -> Any:
-    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        bits = builder.bitcast(arguments[0], ir.IntType(mask.width))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+def lane_bits(_: Any, mask: Any) -> Any:
+    """The mask as an integer, with lane 0 in the lowest bit."""
 
-    return types.boolean(mask), lower
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(arguments[0], ir.IntType(mask.width)), ir.IntType(64))
+
+    return types.int64(mask), lower
+
+
+@intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.cttz(arguments[0], cgutils.true_bit)
+
+    return types.int64(types.int64), lower
+
+
+@intrinsic
+def zero_register(_: Any, pointer: Any) -> Any:
+    """As many zeros, of the type that `pointer` points to, as one register holds; and how many."""
+    vector = Vector(pointer.dtype, REGISTER_BYTES * 8 // pointer.dtype.bitwidth)
+    result = types.Tuple([vector, types.intp])
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        parts = context.get_value_type(vector)(None), context.get_constant(types.intp, vector.width)
+        return context.make_tuple(builder, result, parts)
+
+    return result(pointer), lower
 
 
 @intrinsic(prefer_literal=True)
@@ -294,3 +320,51 @@ def offset(_: Any, pointer: Any, count: Any) -> Any:
 def aligned_pointer_to(array: Any) -> Any:
     """The array's first element that starts a cache line."""
     return offset(pointer_to(array), -types.int64(array.ctypes.data) % 64 // array.itemsize)
+
+
+@intrinsic
+def keep_rolled(_: Any) -> Any:
+    """Stop LLVM from unrolling the enclosing loop, which would push its vectors out of registers.
+
+    It emits nothing, but LLVM adds no remainder loop around an operation marked convergent.
+    """
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        nothing = ir.InlineAsm(ir.FunctionType(ir.VoidType(), []), "", "", side_effect=True)
+        builder.call(nothing, [], attrs=("convergent", "nounwind", "readnone"))
+
+    return types.none(), lower
+
+
+@intrinsic
+def transpose_block(_: Any, source: Any, source_pitch: Any, target: Any, target_pitch: Any) -> Any:
+    """Copy `BLOCK` rows of `BLOCK` numbers, so that rows become columns."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        e = _Emitter(context, builder, Vector(source.dtype, BLOCK))
+
+        def row_address(pointer: Any, pitch: Any, row: int) -> Any:
+            return e.address(pointer, builder.mul(pitch, pitch.type(row)))
+
+        rows = [builder.load(row_address(*arguments[:2], row), align=1) for row in range(BLOCK)]
+        for size in 1, 2, 4:  # Swap the corners of ever larger squares.
+            low = [k + (BLOCK - size if k & size else 0) for k in range(BLOCK)]
+            high = [k + size for k in low]
+            rows = [
+                e.shuffle(rows[row & ~size], rows[row | size], high if row & size else low)
+                for row in range(BLOCK)
+            ]
+        for row, vector in enumerate(rows):
+            builder.store(vector, row_address(*arguments[2:], row), align=1)
+
+    return types.none(source, types.intp, target, types.intp), lower
+
+
+@intrinsic
+def keep_apart(_: Any) -> Any:
+    """Stop LLVM from copying the enclosing function into its callers: that slows compiling."""
+
+    def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        builder.function.attributes.add("noinline")
+
+    return types.none(), lower

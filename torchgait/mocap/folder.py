@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import overload
 
@@ -89,7 +89,8 @@ def read_folder(
 ) -> MotionFolder:
     """Read every `<person>/<recording>.<ext>` in a folder. The options are `read_motion`'s.
 
-    If the files lie in the folder itself, a person is a file's name up to its last underscore.
+    If the files lie in the folder itself, their names give the person: `07_01_3` is 07's,
+    and `ann_lee_2` is ann_lee's.
     If only some files state a rate, `fps` is for the others. A file that cannot be read raises
     its `FileError`, or with `skip_broken` is listed in the result.
 
@@ -116,8 +117,10 @@ def read_folder(
     if not found:
         wanted = f"<person>/<recording> files ({', '.join(SUFFIXES)})"
         raise FileError(path, "; ".join([f"holds no readable {wanted}", *folder.notes[:3]]))
-    reader.impose_rate([recording.motion for recording in found])
-    _keep_distinct(found, folder)
+    motions = reader.settle([recording.motion for recording in found])
+    _keep_distinct(
+        [replace(old, motion=new) for old, new in zip(found, motions, strict=True)], folder
+    )
     return folder
 
 
@@ -133,12 +136,17 @@ def _list_files(root: Path) -> list[Path]:
     return [entry for entry in entries if not entry.is_dir()]
 
 
+def _person_in_name(file: Path) -> str:
+    first = file.stem.partition("_")[0]
+    numbered = first != file.stem and any(map(str.isdigit, first))
+    return first if numbered else file.stem.rpartition("_")[0] or file.resolve().parent.name
+
+
 def _read_files(
     files: Iterable[Path], root: Path, reader: Reader, broken: list[FileError], skip_broken: bool
 ) -> list[Recording]:
     def place(file: Path) -> tuple[str, str, int]:
-        flat = file.stem.rpartition("_")[0] or root.resolve().name
-        person = flat if file.parent == root else file.parent.name
+        person = _person_in_name(file) if file.parent == root else file.parent.name
         return person, file.stem, SUFFIXES.index(file.suffix.lower())
 
     def fail(file: Path, error: FileError) -> None:
@@ -181,7 +189,7 @@ def _keep_distinct(found: list[Recording], folder: MotionFolder) -> None:
             folder.duplicates.append((path, twin.path))
             continue
         if namesake:
-            recording = Recording(recording.person, path.name, motion, path)
+            recording = replace(recording, name=path.name)
         by_frames[frames] = by_name[recording.person, recording.name] = recording
         folder.recordings.append(recording)
         body = motion.skeleton and fingerprint(

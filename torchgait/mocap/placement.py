@@ -26,6 +26,7 @@ _LEG_RANGES = {
     "in": (0.6, 1.05),
     "cmu": (0.6, 1.15),
 }
+UP_UNKNOWN = "y up, as there is no upright body to judge by"
 _BODY_SPAN = (0.9, 2.7)
 _JOINTS_OF_A_BODY = 15
 _FRAMES_JUDGED = 64
@@ -62,23 +63,25 @@ def check_up(up: str) -> str:
     return axis
 
 
-def to_metres_y_up(motion: Motion, scale: float | None, up: str | None) -> Motion:
-    """Convert a motion from its file's unit and up axis. Whichever is None is judged."""
+def to_metres_y_up(
+    motion: Motion, scale: float | None, up: str | None
+) -> tuple[Motion, str | None]:
+    """Convert a motion from its file's unit and up axis. Whichever is None is judged.
+
+    Also return the up axis, which is None if it could not be judged and y was kept.
+    """
     notes = []
     if scale is None or up is None:
         rig = Rig.detect(motion.joint_names)
         poses = motion[:: -(-len(motion) // _FRAMES_JUDGED)].positions.double()
-        legs = rig.locate(poses, _LEGS).numpy() if rig.has(*_LEGS) else None
-        leg = None if legs is None else _leg_length(legs)
+        leg = _leg_length(rig.locate(poses, _LEGS).numpy()) if rig.has(*_LEGS) else None
         if scale is None:
             scale, note = _unit_from_span(poses) if leg is None else _unit_from_leg(leg)
             notes.append(note)
         if up is None:
             up = None if leg is None else _judge_up(poses * scale, rig)
-            notes.append(
-                f"{up} up, judged from the body" if up else "y up, as no body stands clear"
-            )
-    return _converted(motion, scale, up or "y").assuming(notes)
+            notes.append(f"{up} up, judged from the body" if up else UP_UNKNOWN)
+    return _converted(motion, scale, up or "y").assuming(notes), up
 
 
 def _converted(motion: Motion, scale: float, up: str) -> Motion:
@@ -134,9 +137,10 @@ def _judge_up(poses: Tensor, rig: Rig) -> str | None:
     sign = standing[axis].sign()
     if axis != 1:
         # The body may be lying in a world with y up: on the floor, or moving head first.
-        heights = torch.stack([poses[..., 1], sign * poses[..., axis]])
-        floor_in_y, floor_in_axis = heights.amin(2).median(1).values.abs() < 0.2
+        lowest = torch.stack([poses[..., 1], sign * poses[..., axis]]).amin(2).median(1).values
+        floor_in_y, floor_in_axis = lowest.abs() < 0.2
+        floor_in_y &= rig.locate(poses, ["root"])[..., 1].median() > 0.04
         drift_in_y, drift_in_axis = feet.amax(0)[[1, axis]] - feet.amin(0)[[1, axis]]
-        if (floor_in_y and not floor_in_axis and drift_in_y < 1) or drift_in_axis > 1 > drift_in_y:
+        if drift_in_y < 1 and (drift_in_axis > 1 or (floor_in_y and not floor_in_axis)):
             return None
     return ("" if sign > 0 else "-") + "xyz"[axis]

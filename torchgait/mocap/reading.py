@@ -1,9 +1,10 @@
 """Reading a motion file of any format."""
 
-import re
+from collections import defaultdict
 from pathlib import Path
 
 from torchgait.errors import FileError, StrPath
+from torchgait.mocap.formats import Contents
 from torchgait.mocap.formats.amc import SkeletonFinder, read_amc
 from torchgait.mocap.formats.asf import read_asf
 from torchgait.mocap.formats.bvh import read_bvh
@@ -11,12 +12,10 @@ from torchgait.mocap.formats.npz import read_npz
 from torchgait.mocap.formats.table import read_table
 from torchgait.mocap.formats.text import check_file
 from torchgait.mocap.motion import Motion, check_fps
-from torchgait.mocap.placement import check_up, metres_per_unit, to_metres_y_up
+from torchgait.mocap.placement import UP_UNKNOWN, check_up, metres_per_unit, to_metres_y_up
 
 # Of two files with one recording, the earlier format holds more.
 SUFFIXES = (".amc", ".bvh", ".npz", ".csv", ".tsv", ".txt")
-AMC_FPS = 120.0
-CMU_SUBJECTS_AT_60_HZ = (60, 61, 74, 79, 115)
 
 
 def read_motion(
@@ -51,9 +50,7 @@ def read_motion(
     >>> folder.cleanup()
     """
     reader = Reader(fps, unit, up, skeleton)
-    motion = reader.read(Path(path))
-    reader.impose_rate([motion])
-    return motion
+    return reader.settle([reader.read(Path(path))])[0]
 
 
 class Reader:
@@ -68,12 +65,15 @@ class Reader:
         self._skeleton = None if skeleton is None else Path(skeleton)
         self._finder = SkeletonFinder()
         self._some_state_no_rate = False
+        self._judged_axes: defaultdict[tuple[str, ...], set[str]] = defaultdict(set)
 
     def read(self, path: Path) -> Motion:
-        """Read one file. It keeps its own rate if it states one."""
+        """Read one file by itself. It keeps its own rate if it states one."""
         try:
             check_file(path)
-            motion, states_rate = self._read(path)
+            contents = self._contents(path)
+            metres, up = contents.metres, self._up or contents.up
+            motion, judged = to_metres_y_up(contents.motion, metres, up)
         except FileError:
             raise
         except OSError as error:
@@ -82,41 +82,39 @@ class Reader:
             raise FileError(path, "cannot be read: it does not fit in memory") from error
         except ValueError as error:
             raise FileError(path, str(error)) from error
-        self._some_state_no_rate |= not states_rate
+        self._some_state_no_rate |= not contents.states_rate
+        if judged and not up:
+            self._judged_axes[motion.joint_names].add(judged)
         return motion
 
-    def impose_rate(self, motions: list[Motion]) -> None:
-        """Put the given rate in place of stated ones, unless it was meant for files with none."""
-        if self._fps is not None and not self._some_state_no_rate:
-            for motion in motions:
-                motion.fps = self._fps
+    def settle(self, motions: list[Motion]) -> list[Motion]:
+        """Decide what depends on all the files that were read.
 
-    def _read(self, path: Path) -> tuple[Motion, bool]:
+        The given rate replaces stated ones, unless it was meant for files that state none. A body
+        that lies or tumbles takes the up axis on which the other files of its rig agree.
+        """
+        settled = []
+        for motion in motions:
+            if self._fps is not None and not self._some_state_no_rate:
+                motion.fps = self._fps
+            if UP_UNKNOWN in motion.assumed and len(self._judged_axes[motion.joint_names]) == 1:
+                (up,) = self._judged_axes[motion.joint_names]
+                motion, _ = to_metres_y_up(motion, 1.0, up)
+                known = f"{up} up, as in the other files"
+                motion.assumed = tuple(known if x == UP_UNKNOWN else x for x in motion.assumed)
+            settled.append(motion)
+        return settled
+
+    def _contents(self, path: Path) -> Contents:
         suffix = path.suffix.lower()
         if suffix == ".amc":
-            return self._read_amc(path)
+            asf = read_asf(self._skeleton or self._finder.find(path), self._metres)
+            return read_amc(path, asf, self._fps)
         if suffix == ".bvh":
-            return to_metres_y_up(read_bvh(path), self._metres, self._up), True
-        if suffix == ".npz":
-            motion, states_rate, converted = read_npz(path, self._fps)
-            metres, up = (1.0, "y") if converted else (None, None)
-            return to_metres_y_up(motion, self._metres or metres, self._up or up), states_rate
-        if suffix in SUFFIXES:
-            motion, states_rate, stated_metres = read_table(path, self._fps)
-            return to_metres_y_up(motion, self._metres or stated_metres, self._up), states_rate
-        hint = "; read the .amc file that goes with it" if suffix == ".asf" else ""
-        raise FileError(path, f"is not a motion file ({', '.join(SUFFIXES)}){hint}")
-
-    def _read_amc(self, path: Path) -> tuple[Motion, bool]:
-        asf = read_asf(self._skeleton or self._finder.find(path), self._metres)
-        channels, stated = read_amc(path, asf)
-        fps, notes = self._fps if stated is None else stated, []
-        if fps is None:
-            trial = re.fullmatch(r"(\d+)_\d+(?:_\d+)?", path.stem)
-            slow = trial and int(trial[1]) in CMU_SUBJECTS_AT_60_HZ
-            fps, reason = (
-                (60.0, "the rate of this CMU subject") if slow else (AMC_FPS, "as AMC has none")
-            )
-            notes.append(f"a rate of {fps:g} Hz, {reason}")
-        motion = Motion.from_channels(asf.skeleton, channels, fps).assuming(notes)
-        return to_metres_y_up(motion, 1.0, self._up or "y"), stated is not None
+            contents = Contents(read_bvh(path), states_rate=True)
+        elif suffix in SUFFIXES:
+            contents = (read_npz if suffix == ".npz" else read_table)(path, self._fps)
+        else:
+            hint = "; read the .amc file that goes with it" if suffix == ".asf" else ""
+            raise FileError(path, f"is not a motion file ({', '.join(SUFFIXES)}){hint}")
+        return contents._replace(metres=self._metres or contents.metres)

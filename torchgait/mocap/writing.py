@@ -8,10 +8,10 @@ import numpy as np
 
 from torchgait.errors import StrPath
 from torchgait.mocap.folder import Recording
+from torchgait.mocap.formats.amc import AMC_FPS
 from torchgait.mocap.formats.asf import DEGREE, INCH
 from torchgait.mocap.kinematics import SHIFTS
 from torchgait.mocap.motion import Motion
-from torchgait.mocap.reading import AMC_FPS
 from torchgait.mocap.skeleton import Skeleton
 from torchgait.storage import write_text
 
@@ -79,7 +79,7 @@ def _asf_text(skeleton: Skeleton) -> str:
 
 
 def _xyz_angles(matrix: np.ndarray) -> np.ndarray:
-    """Invert `euler_matrix` for the order XYZ. Taking z out first keeps gimbal lock exact."""
+    """Return a rotation's angles in the order XYZ. Taking z out first keeps gimbal lock exact."""
     z = np.arctan2(matrix[1, 0], matrix[0, 0])
     first, second = np.array([[np.cos(z), np.sin(z)], [-np.sin(z), np.cos(z)]]) @ matrix[:2]
     return np.array([np.arctan2(-second[2], second[1]), np.arctan2(-matrix[2, 0], first[0]), z])

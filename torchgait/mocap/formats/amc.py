@@ -6,14 +6,17 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
-import torch
 
 from torchgait.errors import FileError
+from torchgait.mocap.formats import Contents
 from torchgait.mocap.formats.asf import DEGREE, Asf
 from torchgait.mocap.formats.text import line_at, not_a_number, parse_number, read_words, word_at
 from torchgait.mocap.kinematics import SHIFTS
 from torchgait.mocap.limits import check_size, max_frames
+from torchgait.mocap.motion import Motion
 
+AMC_FPS = 120.0
+CMU_SUBJECTS_AT_60_HZ = (60, 61, 74, 79, 115)
 _HEADER_LINE = re.compile(rb"\s*([#:][^\r\n]*)")
 
 
@@ -52,12 +55,27 @@ def _starts_with(name: str, start: str) -> bool:
     return name.lower().startswith(start.lower()) and not name[len(start) :][:1].isalnum()
 
 
-def read_amc(path: Path, asf: Asf) -> tuple[torch.Tensor, float | None]:
-    """Return the channels `(T, C)` in metres and radians, and the rate if the header has one."""
+def read_amc(path: Path, asf: Asf, fps: float | None) -> Contents:
+    """Read a motion of a skeleton. `fps` is the rate to use if the header has none."""
+    data = read_words(path)
+    start, radians, stated = _header(data, path, asf.radians)
+    channels = _frames(data, start, path, asf, radians)
+    fps, notes = fps if stated is None else stated, []
+    if fps is None:
+        trial = re.fullmatch(r"(\d+)(?:_\d+)+", path.stem)
+        if trial and int(trial[1]) in CMU_SUBJECTS_AT_60_HZ:
+            fps, notes = 60.0, ["60 Hz, the rate of this CMU subject"]
+        else:
+            fps, notes = AMC_FPS, [f"{AMC_FPS:g} Hz, as AMC files state no rate"]
+    motion = Motion.from_channels(asf.skeleton, channels, fps).assuming(notes)
+    return Contents(motion, stated is not None, 1.0, "y")
+
+
+def _frames(data: bytes, start: int, path: Path, asf: Asf, radians: float) -> np.ndarray:
+    """Return the channels `(T, C)` in metres and radians."""
     from torchgait.mocap.formats.scanning import Status, scan_amc
 
-    data, skeleton = read_words(path), asf.skeleton
-    start, radians, fps = _header(data, path, asf.radians)
+    skeleton = asf.skeleton
     bones, counts = skeleton.joint_names, Counter(joint for joint, _ in skeleton.channels)
     names = np.array([name.encode().lower() + b" " for name in bones])[:, None].view(np.uint8)
     names[names == ord(" ")] = 0
@@ -87,7 +105,7 @@ def read_amc(path: Path, asf: Asf) -> tuple[torch.Tensor, float | None]:
     if frames == 0:
         raise FileError(path, "has no frames")
     channels.resize((frames, len(scales)), refcheck=False)
-    return torch.from_numpy(channels), fps
+    return channels
 
 
 def _header(data: bytes, path: Path, radians: float) -> tuple[int, float, float | None]:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -18,6 +18,8 @@ from torchgait.mocap.skeleton import Skeleton
 
 INCH = 0.0254
 DEGREE = math.pi / 180
+# The format counts commas and brackets as blanks. A decimal comma is kept, to be refused.
+_BLANKS = re.compile(rb"#[^\r\n]*|\(|\)|\x1a|,(?!\d)|,(?<!\d,)")
 
 Line = tuple[int, list[str]]
 
@@ -36,18 +38,15 @@ def read_asf(path: Path, metres: float | None = None) -> Asf:
     return _parse(read_words(path, MAX_SKELETON_BYTES), path, metres)
 
 
-def euler_matrix(angles: list[float], order: str) -> np.ndarray:
+def _euler_matrix(angles: list[float], order: str) -> np.ndarray:
     """Return the rotation by the x, y and z angles about fixed axes, taken in `order`."""
-    matrix = np.eye(3)
+    rows = [[1.0, 0.0, 0.0], [0.0, 1.0, 0.0], [0.0, 0.0, 1.0]]
     for axis in map("xyz".index, order):
-        if angles[axis]:
-            a, b = (axis + 1) % 3, (axis + 2) % 3
-            cos, sin = math.cos(angles[axis]), math.sin(angles[axis])
-            matrix[a], matrix[b] = (
-                cos * matrix[a] - sin * matrix[b],
-                sin * matrix[a] + cos * matrix[b],
-            )
-    return matrix
+        a, b = rows[(axis + 1) % 3], rows[(axis + 2) % 3]
+        cos, sin = math.cos(angles[axis]), math.sin(angles[axis])
+        for i in range(3):
+            a[i], b[i] = cos * a[i] - sin * b[i], sin * a[i] + cos * b[i]
+    return np.array(rows)
 
 
 @dataclass
@@ -81,7 +80,7 @@ class _Block:
             words, order = (words[:-1] if keyword == "axis" else words), last
         if sorted(order) != ["x", "y", "z"]:
             raise self.error("axis", f"{quoted(order)} is not an order of X, Y and Z")
-        return euler_matrix([radians * angle for angle in self._numbers(keyword, words, 3)], order)
+        return _euler_matrix([radians * angle for angle in self._numbers(keyword, words, 3)], order)
 
     def kinds(self, keyword: str, default: str) -> list[str]:
         kinds = [word.lower() for word in self.words(keyword, default)]
@@ -128,36 +127,38 @@ def _parse(data: bytes, path: Path, metres: float | None) -> Asf:
         check_size(path, 0, len(bones), bone.line)
     parents = _hierarchy(sections[":hierarchy"], bones, path)
 
-    names, offsets, axes = ["root"], [np.zeros(3)], [np.eye(3)]
+    names, offsets, axes = ["root"], [[0.0, 0.0, 0.0]], [np.eye(3)]
     channels = [("root", kind) for kind in root.kinds("order", "tx ty tz rx ry rz")]
     for bone in map(bones.__getitem__, list(parents)[1:]):
         names += bone.words("name")
         direction, (length,) = bone.numbers("direction", 3), bone.numbers("length", 1)
-        offsets.append(np.array(direction) * (length / (math.hypot(*direction) or 1)))
+        norm = math.hypot(*direction) or 1
+        offsets.append([length * value / norm for value in direction])
         axes.append(bone.rotation("axis", radians))
         channels += [(names[-1], kind) for kind in bone.kinds("dof", "")]
     if not channels:
         raise FileError(path, "has no degree of freedom, so nothing can move it")
     index = {name: joint for joint, name in enumerate(parents)} | {"": -1}
+    # The root's preset turns and moves the whole motion.
+    preset = root.rotation("orientation", radians)
+    turned = np.array(offsets) @ preset.T
+    turned[0] = root.numbers("position", 3, "0 0 0")
     skeleton = Skeleton(
         tuple(names),
         tuple(index[parent] for parent in parents.values()),
-        torch.from_numpy(np.stack(offsets)),
-        torch.from_numpy(np.stack(axes)),
+        torch.from_numpy(metres * turned),
+        torch.from_numpy(preset @ np.array(axes)),
         tuple(channels),
         "asf",
-    ).transformed(metres, torch.from_numpy(root.rotation("orientation", radians)))
-    placed = skeleton.offsets.clone()
-    placed[0] = metres * placed.new_tensor(root.numbers("position", 3, "0 0 0"))
-    return Asf(replace(skeleton, offsets=placed), metres, radians)
+    )
+    return Asf(skeleton, metres, radians)
 
 
 def _sections(data: bytes) -> dict[str, list[Line]]:
     sections: dict[str, list[Line]] = {}
     lines: list[Line] = []
-    for number, line in enumerate(data.splitlines(), 1):
-        # The format counts commas and brackets as blanks. A decimal comma is kept, to be refused.
-        words = re.sub(r"#.*|[()\x1a]|,(?!\d)", " ", line.decode()).split()
+    for number, line in enumerate(_BLANKS.sub(b" ", data).splitlines(), 1):
+        words = line.decode().split()
         if words and words[0].startswith(":"):
             lines = sections.setdefault(words.pop(0).lower(), [])
         if words:

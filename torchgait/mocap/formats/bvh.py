@@ -115,7 +115,7 @@ def _hierarchy(words: _Words) -> list[_Joint]:
         keyword = word.lower()
         if keyword == "offset" and joint.offset is None:
             joint.offset = [words.number() for _ in range(3)]
-        elif keyword == "channels" and not joint.kinds:
+        elif keyword == "channels" and not joint.kinds and joint is joints[-1]:
             for _ in range(words.count()):
                 kind = _KINDS.get((word := words.take()).lower())
                 if kind is None or kind in joint.kinds:
@@ -142,7 +142,6 @@ def _hierarchy(words: _Words) -> list[_Joint]:
             raise words.error(f"joints are nested deeper than the limit of {MAX_DEPTH}")
         if len(joints) + len(sites) > MAX_JOINTS:
             check_size(words.path, 0, len(joints) + len(sites), words.line)
-    # Frames list a joint's channels before its children's, so `joints` is in their order too.
     return joints + sites
 
 

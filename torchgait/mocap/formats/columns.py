@@ -2,16 +2,18 @@
 
 import csv
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice, zip_longest
+from itertools import zip_longest
 from pathlib import Path
 
 from torchgait.errors import FileError
 from torchgait.mocap.formats.text import NoMotion, is_number, quoted
-from torchgait.mocap.limits import MAX_SKELETON_BYTES
+from torchgait.mocap.limits import MAX_JOINTS, MAX_SKELETON_BYTES
+from torchgait.mocap.rigs import Rig
 
 _SEPARATORS = ";\t,| "
-_LINES_BEFORE_THE_TABLE = 100
+_LINES_EXAMINED = 200
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
 _UNIT = re.compile(r"(?i)(.*?)(?:\s*[(\[]\s*(\w+)\s*[)\]]|[_ ](m|cm|mm|s|ms|sec|seconds))?")
 _AXIS_LAST = re.compile(r"(?i)(?P<joint>.+?)(?P<gap>[\W_]?)\s*(?P<axis>[xyz])(?:pos|position)?")
@@ -21,7 +23,9 @@ _NOT_POSITION = re.compile(r"(?i)[\W_](?:q|quat|rot|rotation|orientation|vel|vel
 _JOINT = {"joint", "jointname", "jointtype", "name", "bone", "marker", "keypoint", "landmark"}
 _TIME = {"time", "t", "timestamp", "seconds", "times", "timems"}
 _FRAME = {"frame", "frames", "frameno", "framenumber", "frameindex", "frameidx", "frameid"}
+_DATE = re.compile(r"\d[-/:]\d")
 _LONGEST_TITLE = 200
+_MOST_CELLS = 20 * MAX_JOINTS
 
 
 @dataclass
@@ -69,41 +73,66 @@ def line_from(data: bytes, offset: int) -> str:
 
 
 def find_columns(data: bytes, path: Path) -> Columns:
-    """Find the separator and the titles, or else the first `joint;x;y;z` row, below any heading."""
-    lines, offset = [], 0
-    while len(lines) < _LINES_BEFORE_THE_TABLE and (
-        match := _LINE.match(data, offset, MAX_SKELETON_BYTES)
-    ):
+    """Find the titles, or else the first `joint;x;y;z` row, below any heading."""
+    lines: list[re.Match[bytes]] = []
+    while len(lines) < _LINES_EXAMINED:
+        match = _LINE.match(data, lines[-1].end() if lines else 0, MAX_SKELETON_BYTES)
+        if match is None:
+            break
         lines.append(match)
-        offset = match.end()
-    texts = [line[0].decode(errors="replace") for line in lines]
-    for separator in _SEPARATORS:
-        above: list[str] = []
-        for index, text in enumerate(texts):
-            is_comment = text.lstrip().startswith("#")
-            cells = split_cells(text.lstrip("# ") if is_comment else text, separator)
-            if len(cells) >= 3 and sum(map(_is_number, cells)) >= 3 and not is_comment:
-                if len(cells) == 4 and not _is_number(cells[0]):
-                    titles, start = ["joint", "x", "y", "z"], lines[index].start()
-                    return Columns(titles, [1, 2, 3], joint=0, separator=separator, start=start)
-                break
-            below = (
-                split_cells(text, separator)
-                for text in islice(texts, index + 1, None)
-                if text.lstrip()[:1] != "#"
-            )
-            columns = (
-                _from_titles(_merged(above, cells), path, index + 1) if len(cells) >= 3 else None
-            )
-            if columns and len(first_row := next(filter(None, below), cells)) >= 2:
-                if columns.time is not None and not any(
-                    map(_is_number, first_row[columns.time :][:1])
-                ):
-                    columns.time = None  # A date or a clock time.
-                columns.separator, columns.start = separator, lines[index].end()
-                return columns
-            above = cells or above
+    head = data[: lines[-1].end()] if lines else b""
+    for separator in (each for each in _SEPARATORS if each.encode() in head):
+        if columns := _titled(lines, separator, path) or _untitled(lines, separator):
+            columns.separator = separator
+            return columns
     raise NoMotion(path, "has neither titles such as hip_x, hip_y, hip_z nor rows of joint;x;y;z")
+
+
+def _rows(lines: list[re.Match[bytes]], separator: str) -> Iterator[tuple[int, list[str]]]:
+    """Yield the offset and the cells of each line that is neither empty nor a comment."""
+    for line in lines:
+        text = line[0].decode()
+        if text.lstrip()[:1] != "#" and (cells := split_cells(text, separator)):
+            yield line.start(), cells
+
+
+def _titled(lines: list[re.Match[bytes]], separator: str, path: Path) -> Columns | None:
+    above: list[str] = []
+    for index, line in enumerate(lines):
+        # NumPy's savetxt writes the titles as a comment.
+        cells = split_cells(line[0].decode().lstrip("# "), separator)
+        if len(cells) > _MOST_CELLS:
+            raise FileError(path, f"has more columns than the limit of {_MOST_CELLS:,}", index + 1)
+        if line[0][:1] != b"#" and 2 * sum(map(_is_number, cells)) > max(len(cells), 4):
+            return None
+        if len(cells) >= 3 and (columns := _from_titles(_merged(above, cells), path, index + 1)):
+            _, first = next(_rows(lines[index + 1 :], separator), (0, cells))
+            if len(first) < 2:
+                continue  # A comment that only describes rows with another separator.
+            if columns.time is not None and _DATE.search("".join(first[columns.time :][:1])):
+                columns.time = None
+            columns.start = line.end()
+            return columns
+        above = cells or above
+    return None
+
+
+def _untitled(lines: list[re.Match[bytes]], separator: str) -> Columns | None:
+    """Other tables have names and numbers too, so a name must recur or be a body part's."""
+    first_rows: dict[str, int] = {}
+    whole: set[str] = set()
+    for start, cells in _rows(lines, separator):
+        name = cells[0]
+        if _is_number(name) or not any(map(_is_number, cells[1:4])):
+            continue
+        whole.update([name] if len(cells) == 4 else [])
+        if first_rows.setdefault(name, start) < start and name in whole:
+            break
+    else:
+        if not Rig.detect(sorted(whole)).mapping:
+            return None
+    start = min(first_rows[name] for name in whole)
+    return Columns(["joint", "x", "y", "z"], [1, 2, 3], joint=0, start=start)
 
 
 def _is_number(cell: str) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.lib import format as npy
 
 from torchgait.errors import FileError
+from torchgait.mocap.formats import Contents
 from torchgait.mocap.formats.text import NoMotion, check_file
 from torchgait.mocap.limits import MAX_BYTES, MAX_MAGNITUDE, MAX_SKELETON_BYTES, check_size
 from torchgait.mocap.motion import FORMAT_VERSION, Motion
@@ -21,8 +22,8 @@ _MAX_PACKING = 200
 _ANY_PACKING_BELOW = 64 * 2**20
 
 
-def read_npz(path: Path, fps: float | None) -> tuple[Motion, bool, bool]:
-    """Return the motion, whether the file states its rate, and whether torchgait wrote it."""
+def read_npz(path: Path, fps: float | None) -> Contents:
+    """Read a motion. `fps` is the rate to use if the file has none."""
     arrays = _load(path)
     version = arrays.get("format_version")
     if version is not None and version.tolist() not in range(1, FORMAT_VERSION + 1):
@@ -46,9 +47,11 @@ def read_npz(path: Path, fps: float | None) -> tuple[Motion, bool, bool]:
     ]
     motion = Motion(arrays["positions"], names, fps)
     check_size(path, len(motion), len(names))
-    if version is not None and "skeleton" in arrays:
+    if version is None:
+        return Contents(motion, "fps" in arrays)
+    if "skeleton" in arrays:
         motion = _with_skeleton(motion, arrays, path)
-    return motion, "fps" in arrays, version is not None
+    return Contents(motion, "fps" in arrays, 1.0, "y")
 
 
 def _check_numbers(array: np.ndarray, name: str, path: Path) -> None:

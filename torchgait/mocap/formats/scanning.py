@@ -258,33 +258,38 @@ def scan_cells(
     `labels` gets a hash of each row's label, and `starts` each row's offset. Return the status,
     its offset, the rows read, and the cell concerned or the count of cells found.
     """
-    rows, point, empty_row, i = 0, 0, -1, _next_word(data, start)
+    rows, mark, empty_row, i = 0, 0, -1, _next_word(data, start)
     while i < len(data):
-        while separator == _TAB and _is_blank(_at(data, i - 1)):
+        while separator == _TAB and i > 0 and _is_blank(_at(data, i - 1)):
             i -= 1  # The tabs before the first word are cells.
         if rows == len(out):
             return Status.TOO_MANY_FRAMES, i, rows, 0
         starts[rows], cells, filled, bad_cell, bad_at = i, 0, 0, -1, 0
         while True:
-            first, stop, i = _cell(data, _skip_padding(data, i, separator), separator)
+            first = _skip_padding(data, i, separator)
             role = roles[cells] if cells < len(roles) else IGNORED
+            # Most cells are a bare number, and need no second look.
+            value, after, has_mark = _number(data, first, _POINT)
+            if after >= 0 and (_at(data, after) == separator) | _is_break(_at(data, after)):
+                stop, i, found = after, after, _POINT
+            else:
+                first, stop, i = _cell(data, first, separator)
+                for found in (_POINT, _COMMA):
+                    value, after, has_mark = _number(data, first, found)
+                    if after == stop:
+                        break
             if role == LABEL:
                 labels[rows] = 0
                 for letter in range(first, stop):
                     labels[rows] = labels[rows] * 1_000_003 + _at(data, letter)
             elif role != IGNORED:
-                value, after, has_point = _number(data, first, _POINT)
-                mark = _POINT
-                if after != stop:
-                    value, after, has_point = _number(data, first, _COMMA)
-                    mark = _COMMA
+                out[np.uint64(rows), np.uint64(role)] = value
                 if after != stop:
                     bad_cell, bad_at = (cells, first) if bad_cell < 0 else (bad_cell, bad_at)
-                elif has_point:
-                    if point and point != mark:
+                elif has_mark and found != mark:
+                    if mark:
                         return Status.MIXED_DECIMALS, first, rows, cells
-                    point = mark
-                out[rows, role] = value
+                    mark = found
             cells += 1
             filled = cells if stop > first else filled
             if _is_break(_at(data, i)):

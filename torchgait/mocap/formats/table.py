@@ -1,17 +1,21 @@
 """Tables of joint positions: a row for each frame, or a row for each joint of each frame."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from torchgait.errors import FileError
+from torchgait.mocap.formats import Contents
 from torchgait.mocap.formats.columns import Columns, find_columns, line_from, split_cells
-from torchgait.mocap.formats.text import line_at, quoted, read_text, round_rate
+from torchgait.mocap.formats.text import line_at, not_a_number, quoted, read_text, round_rate
 from torchgait.mocap.limits import MAX_JOINTS, MAX_POINTS, check_size, max_frames
 from torchgait.mocap.motion import Motion
 from torchgait.mocap.placement import UNITS
 
+# A row that starts with one of these is no comment.
+_SPREADSHEET_ERROR = re.compile(rb"#(?<![^\r\n]#)(?:N/A|NV|[A-Z/0]+[!?]|#+)(?=[,;\t][-\d])")
 _LONGEST_GAP_SECONDS = 0.2
 _MILLISECOND_STEPS = (2, 200)
 
@@ -35,11 +39,13 @@ class _Rows:
         return FileError(self.path, problem, line_at(self.data, self.starts[row]))
 
 
-def read_table(path: Path, fps: float | None) -> tuple[Motion, bool, float | None]:
-    """Return the motion in the file's unit, whether the file has times, and its unit if stated."""
+def read_table(path: Path, fps: float | None) -> Contents:
+    """Read a motion. `fps` is the rate to use if the table has no times."""
     data = read_text(path)
     columns = find_columns(data, path)
     check_size(path, 0, len(columns.joint_names))
+    if lost := _SPREADSHEET_ERROR.search(data, columns.start):
+        raise FileError(path, not_a_number(quoted(lost[0].decode())), line_at(data, lost.start()))
     rows = _scan(data, columns, path)
     names = columns.joint_names or _joints_of_rows(rows)
     rows_per_frame = 1 if columns.joint_names else len(names)
@@ -64,7 +70,7 @@ def read_table(path: Path, fps: float | None) -> tuple[Motion, bool, float | Non
     if len(units) > 1:
         raise FileError(path, f"has columns in different units: {', '.join(sorted(units))}")
     metres = UNITS[units.pop()] if units else None
-    return Motion(positions, names, fps).assuming(notes), bool(timed), metres
+    return Contents(Motion(positions, names, fps).assuming(notes), bool(timed), metres)
 
 
 def _scan(data: bytes, columns: Columns, path: Path) -> _Rows:
@@ -77,7 +83,8 @@ def _scan(data: bytes, columns: Columns, path: Path) -> _Rows:
             roles[cell] = role
     joints = len(columns.joint_names)
     # A number takes two bytes or more, so the file's own size bounds the memory.
-    room = min(len(data) // (2 * len(columns.coordinates)), data.count(b"\n") + data.count(b"\r"))
+    lines = sum(data.count(end) for end in (b"\n", b"\r") if end in data)
+    room = min(len(data) // (2 * len(columns.coordinates)), lines)
     room = min(room, max_frames(joints) if joints else MAX_POINTS) + 1
     values, (labels, starts) = np.empty((room, len(numbers))), np.empty((2, room), np.int64)
     # With nothing to count frames by, a row of empty cells may be a frame that was lost.
@@ -119,13 +126,11 @@ def _joints_of_rows(rows: _Rows) -> list[str]:
     check_size(rows.path, 0, joints)
     names = [rows.label(row) for row in range(joints)]
     for row, name in enumerate(names):
-        if not name or name in names[:row]:
-            raise rows.error(
-                row,
-                f"{quoted(name)} is there twice in one frame"
-                if name
-                else "this row names no joint",
-            )
+        if not name:
+            raise rows.error(row, "this row names no joint")
+        if name in names[:row]:
+            frame = f"the frame that begins with {quoted(names[0])}"
+            raise rows.error(row, f"{quoted(name)} is there twice in {frame}")
     if (wrong := labels != np.resize(labels[:joints], len(labels))).any():
         row = int(wrong.argmax())
         found, due = quoted(rows.label(row)), quoted(names[row % joints])

@@ -1,0 +1,121 @@
+import re
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from torchgait import FileError, read_motion
+
+POSITIONS = np.array(
+    [[[1, 2, 3], [4, 5.5, 6]], [[7, 8, 9], [10, -11.5, 1.5e-7]], [[1, 2, 3], [4, 5, 6]]]
+)
+TITLES = "hip_x,hip_y,hip_z,knee_x,knee_y,knee_z"
+
+
+def test_a_row_for_each_frame(write):
+    motion = read_motion(write("wide.csv"))
+    assert (motion.joint_names, motion.fps) == (("hip", "knee"), 25)
+    assert_allclose(motion.positions, POSITIONS, rtol=1e-6)
+
+
+def test_a_row_for_each_joint(write):
+    motion = read_motion(write("long.txt"), fps=30)
+    assert (motion.joint_names, motion.fps) == (("Head", "Knee-Left"), 30)
+    assert_allclose(motion.positions, POSITIONS, rtol=1e-6)
+    with pytest.raises(FileError, match="--fps"):
+        read_motion(write("long.txt"))
+
+
+@pytest.mark.parametrize(
+    "title",
+    ["{j}.{a}", "{j} {A}", "{j}{A}", "{a}_{j}", "{j}.{A}position", "{j}_pos_{a}", '"{j}:{a}"'],
+)
+def test_ways_to_title_a_column(write, title):
+    titles = ",".join(title.format(j=j, a=a, A=a.upper()) for j in ("hip", "knee") for a in "xyz")
+    motion = read_motion(write("wide.csv", TITLES, titles))
+    assert motion.joint_names == ("hip", "knee")
+    assert_allclose(motion.positions, POSITIONS, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "head",
+    [
+        f"Subject 7, trial 2\nsep=,\n\ntime,{TITLES}",
+        f"# time,{TITLES}",
+        ",hip,,,knee,,\nTime (s),X,Y,Z,X,Y,Z",
+    ],
+)
+def test_headings(write, head):
+    motion = read_motion(write("wide.csv", f"time,{TITLES}", head))
+    assert (motion.joint_names, motion.fps) == (("hip", "knee"), 25)
+    assert_allclose(motion.positions, POSITIONS, rtol=1e-6)
+
+
+def test_other_columns_are_ignored_and_units_in_titles_are_used(write):
+    titles = "index,timestamp,a_z (mm),a_x (mm),a_y (mm),a_visibility,a_rot_x,a_rot_y,a_rot_z,note"
+    text = f'{titles}\n0,2024-01-02 10:00,3,1,2,nan,0,0,0,"one, two"\n'
+    assert_allclose(
+        read_motion(write("t.csv", text=text), fps=30).positions, [[[1e-3, 2e-3, 3e-3]]]
+    )
+
+
+def test_titled_rows_of_joints(write):
+    rows = [
+        f"{t},{40 * t},{name},{z},{y},{x},2"
+        for t, pose in enumerate(POSITIONS)
+        for name, (x, y, z) in zip(("Bip01 Neck", '"a,b"'), pose, strict=True)
+    ]
+    text = "\n".join(["Frame,Timestamp,Joint,Z,Y,X,State", *rows])
+    motion = read_motion(write("t.csv", text=text))
+    assert (motion.joint_names, motion.fps) == (("Bip01 Neck", "a,b"), 25)
+    assert "milliseconds" in motion.assumed[0]
+    assert_allclose(motion.positions, POSITIONS, rtol=1e-6)
+
+
+def timed(write, times, column="time", printed=".3f"):
+    rows = [f"{time:{printed}},{time},0,0" for time in times]
+    return read_motion(write("t.csv", text="\n".join([f"{column},a_x,a_y,a_z", *rows])))
+
+
+@pytest.mark.parametrize(("fps", "printed"), [(30, ".2f"), (120, ".3f"), (29.97, ".6f")])
+def test_rounded_times_give_the_rate(write, fps, printed):
+    motion = timed(write, np.arange(50) / fps, printed=printed)
+    assert (len(motion), motion.fps) == (50, pytest.approx(fps, 1e-5))
+
+
+def test_dropped_frames_do_not_shift_the_motion(write):
+    times = np.arange(50) / 25
+    motion = timed(write, np.delete(times, [10, 11, 30]))
+    assert (motion.fps, "uneven" in motion.assumed[0]) == (25, True)
+    assert_allclose(motion.positions[:, 0, 0], times, atol=1e-5)
+    with pytest.raises(FileError, match=r"line 12: time moves by 0\.44 s"):
+        timed(write, np.delete(times, range(10, 20)))
+    with pytest.raises(FileError, match="line 4: frame 3 follows frame 1"):
+        timed(write, [0, 1, 3, 4], column="frame")
+    with pytest.raises(FileError, match="--fps"):
+        timed(write, [0, 1, 2, 3])
+
+
+@pytest.mark.parametrize(
+    ("name", "edits", "line", "problem"),
+    [
+        ("wide.csv", (",-11.5", ""), 3, "has 6 cells, but needs 7"),
+        ("wide.csv", ("5.5", "5,5"), 2, "has 8 cells, but needs 7"),
+        ("wide.csv", ("5.5", ""), 2, "'' under 'knee_y'"),
+        ("wide.csv", ("5.5", "NaN"), 2, "'NaN' under 'knee_y'"),
+        ("wide.csv", ("5.5", "0.0-7.5"), 2, "'0.0-7.5' under 'knee_y'"),
+        ("wide.csv", ("0.04", "#DIV/0!"), 3, "'#DIV/0!' is not"),
+        ("wide.csv", ("0.08", "0.04"), 4, "time moves by 0 s"),
+        ("wide.csv", ("knee_z", "depth"), 1, "'knee' needs one column each"),
+        ("wide.csv", ("time", "id", "0.04", ",,,,,,\n0.04"), 3, "this row is empty"),
+        ("long.txt", ("-11.5", "0,5"), 4, "changes the decimal mark"),
+        ("long.txt", ("Head;1;2;3", "Head;1;2"), 1, "has 3 cells, but needs 4"),
+        ("long.txt", ("Head;1;2;3", "Head;x;2;3"), 1, "'x' under 'x'"),
+        ("long.txt", ("Knee-Left;10;-11.5;1.5E-7\n", ""), 4, "'Head' stands where 'Knee-Left'"),
+        ("long.txt", ("Head;7;8;9\n", ""), 3, "'Knee-Left' is there twice"),
+        ("long.txt", ("Knee-Left;4;5;6\n", ""), 5, "the last frame is incomplete"),
+    ],
+)
+def test_a_bad_table_names_its_line(write, name, edits, line, problem):
+    with pytest.raises(FileError, match=rf"{name}, line {line}: .*{re.escape(problem)}"):
+        read_motion(write(name, *edits), fps=30)

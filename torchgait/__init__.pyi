@@ -1,5 +1,6 @@
 from . import gait as gait
 from . import hmp as hmp
+from . import lightning as lightning
 from . import metrics as metrics
 from . import mocap as mocap
 from .distances import SoftDTWLoss as SoftDTWLoss

@@ -1,0 +1,66 @@
+"""A motion data set as a Lightning data module."""
+
+import torch
+from torch import Tensor
+from torch.utils.data import DataLoader, TensorDataset
+
+from torchgait.hmp import Dataset
+from torchgait.lightning.bases import LightningDataModule
+
+
+class WindowData(LightningDataModule):
+    """Batches `(past, future)` of what `hmp.load_dataset` returned.
+
+    Training windows start every `stride` frames of the training clips, and each start moves by up
+    to `jitter` frames at random. They are cut when needed, so a small stride costs no memory.
+    Validation takes the data set's test windows.
+
+    >>> from torchgait import Motion, hmp
+    >>> motion = Motion(torch.randn(200, 3, 3), ["hips", "head", "hand"], fps=50)
+    >>> data = WindowData(hmp.load_dataset({"a": [motion], "b": [motion]}), batch_size=4)
+    >>> past, future = next(iter(data.train_dataloader()))
+    >>> past.shape, future.shape
+    (torch.Size([4, 25, 2, 3]), torch.Size([4, 100, 2, 3]))
+    """
+
+    def __init__(
+        self, dataset: Dataset, batch_size: int = 64, stride: int = 10, jitter: int = 5
+    ) -> None:
+        super().__init__()
+        if stride < 1 or jitter < 0:
+            raise ValueError(f"stride must be at least 1 and jitter 0, got {stride} and {jitter}")
+        self.dataset, self.batch_size = dataset, batch_size
+        self.stride, self.jitter = stride, jitter
+
+    def train_dataloader(self) -> DataLoader:
+        windows = _JitteredWindows(self.dataset, self.stride, self.jitter)
+        return DataLoader(windows, self.batch_size, shuffle=True)
+
+    def val_dataloader(self) -> DataLoader:
+        windows = self.dataset.windows("test")
+        return DataLoader(TensorDataset(windows.past, windows.future), self.batch_size)
+
+
+class _JitteredWindows(torch.utils.data.Dataset):
+    def __init__(self, dataset: Dataset, stride: int, jitter: int) -> None:
+        self.past_frames, self.jitter = dataset.protocol.past_frames, jitter
+        self.length = self.past_frames + dataset.protocol.future_frames
+        self.places = [
+            (clip.poses, start)
+            for clip in dataset.clips("train")
+            for start in range(0, len(clip.poses) - self.length + 1, stride)
+        ]
+        if not self.places:
+            raise ValueError(f"no training recording has the {self.length} frames of a window")
+
+    def __len__(self) -> int:
+        return len(self.places)
+
+    def __getitem__(self, index: int) -> tuple[Tensor, Tensor]:
+        poses, start = self.places[index]
+        first, last = (
+            max(0, start - self.jitter),
+            min(len(poses) - self.length, start + self.jitter),
+        )
+        window = poses.narrow(0, int(torch.randint(first, last + 1, ())), self.length)
+        return window[: self.past_frames], window[self.past_frames :]

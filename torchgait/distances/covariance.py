@@ -75,7 +75,7 @@ def _squared_distances(whitening: Tensor, factors: Tensor, upper_only: bool) -> 
         len(whitening) * len(factors) >= _KERNEL_PAIRS and factors.shape[-1] <= _KERNEL_SIZE
     )
     if suits_kernel and factors.is_cpu and not (whitening.requires_grad or factors.requires_grad):
-        from torchgait.distances.kernels.cpu.foerstner import squared_distances
+        from torchgait.distances.kernels.foerstner import squared_distances
 
         return squared_distances(whitening, factors, upper_only)
     squares = whitening.new_zeros(len(whitening), len(factors))

@@ -13,6 +13,8 @@ from torchgait.metrics import pairs as pair_blocks
 from torchgait.metrics.pairs import Distances, Pairs
 from torchgait.metrics.sorting import sort_owned
 
+_LARGE_POOL = 1 << 26
+
 
 @dataclass(frozen=True, eq=False)
 class Ranking:
@@ -104,7 +106,9 @@ def ranking(
             yield block
 
     below, up_to = torch.zeros(2, len(thresholds), dtype=torch.long, device=best.device)
-    for pool in _sorted_pools(rank_identities(), at_least=4 * len(thresholds)):
+    # A search costs as much as sorting eight values, so pools are long, within a bound on memory.
+    pool_size = max(4 * len(thresholds), min(24 * len(thresholds), _LARGE_POOL))
+    for pool in _sorted_pools(rank_identities(), at_least=pool_size):
         smaller = torch.searchsorted(pool, thresholds)
         below += smaller
         is_tied = pool[smaller.clamp_max(len(pool) - 1)] == thresholds
@@ -165,8 +169,8 @@ def _sorted_pools(blocks: Iterable[Tensor], at_least: int) -> Iterator[Tensor]:
     pool: list[Tensor] = []
     for block in blocks:
         if sum(map(len, pool)) >= max(at_least, pair_blocks.BLOCK_ELEMENTS):
-            yield sort_owned(torch.cat(pool))
-            pool = []
+            joined, pool = torch.cat(pool), []
+            yield sort_owned(joined)
         pool.append(block.flatten())
     yield sort_owned(torch.cat(pool))
 

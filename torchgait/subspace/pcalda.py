@@ -7,7 +7,7 @@ from torchgait.distances.mahalanobis import mahalanobis_matrix
 from torchgait.labels import Labels
 from torchgait.subspace.base import Subspace
 from torchgait.subspace.problem import Problem
-from torchgait.subspace.span import Span
+from torchgait.subspace.span import Span, smaller_product
 from torchgait.tensors import TensorLike
 
 
@@ -49,8 +49,8 @@ class PCALDA(Subspace):
         directions = rotation * (span.inverse_spreads[..., :count] * kept)[..., None]
         projection = span.lift(torch.nn.functional.normalize(directions, dim=-2, eps=1e-300))
 
-        templates = weighted @ self._keep(problem, projection, kept) / roots
-        self.covariance = templates.mT @ templates / templates.shape[-2]
+        templates = (weighted @ self._keep(problem, projection, kept)).div_(roots)
+        self.covariance = smaller_product(templates) / templates.shape[-2]
         return self
 
     def distance_matrix(self, a: TensorLike, b: TensorLike | None = None) -> Tensor:

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from torchgait.gait.body import Body, MissingData
+from torchgait.gait.body import Body
 from torchgait.mocap import PARTS
 from torchgait.subspace import ShrinkageLDA
 from torchgait.tensors import exact_matmul
@@ -28,9 +28,9 @@ def rotations(body: Body) -> Tensor:
 def coordinates(body: Body) -> Tensor:
     """The harmonics of every joint coordinate, the mean distance between any two parts, the pace.
 
-    The distances hold the limb lengths, and no error in the heading or the cycle's start moves them.
+    The distances hold the limb lengths, and no error of heading or phase moves them.
     """
-    paths = body.resample([body[part] for part in PARTS if _has(body, part)], _FRAMES)
+    paths = body.resample([body[part] for part in PARTS if body.has(part)], _FRAMES)
     parts = paths.unflatten(2, (-1, 3)).permute(2, 3, 0, 1).contiguous()
     distances = [
         (parts[:index] - part).square_().sum(1).sqrt_().mean(2) for index, part in enumerate(parts)
@@ -48,13 +48,5 @@ def _harmonics(body: Body, signals: Tensor) -> Tensor:
 
 
 def _pace(body: Body) -> Tensor:
-    """Return the logarithm of the cycle time, scaled to vary about as much as the other features."""
+    """Return the log of the cycle time, scaled to vary about as much as the other features."""
     return 0.2 * body.duration.log()[:, None]
-
-
-def _has(body: Body, part: str) -> bool:
-    try:
-        body[part]
-    except MissingData:
-        return False
-    return True

@@ -8,13 +8,13 @@ import torch
 
 from tests.hmp.cases import THRESHOLD, make_case
 from torchgait import Motion, hmp
-from torchgait.hmp.scorer import Scorer
+from torchgait.hmp import evaluation, samples
 
 
 @pytest.fixture
 def case(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(Scorer, "chunk_queries", lambda *_: 4)
+    monkeypatch.setattr(evaluation, "PART_NUMBERS", 2000)
     case = make_case()
     np.savez("model.npz", **vars(case))
     return case
@@ -36,10 +36,10 @@ def assert_scores(reported, expected):
 
 def write_query_files(folder, pred, past):
     folder.mkdir(parents=True)
-    for index, (samples, observed) in enumerate(zip(pred, past, strict=True)):
+    for index, (predicted, observed) in enumerate(zip(pred, past, strict=True)):
         stem = f"{index}_['S9']_['Sitting 1']_0to124"
         np.save(folder / f"{stem}_obs.npy", observed[None, :, None])
-        np.save(folder / f"{stem}_pred.npy", samples[None, :, :, None])
+        np.save(folder / f"{stem}_pred.npy", predicted[None, :, :, None])
 
 
 def test_every_form_of_predictions_in_any_order_scores_alike(case, score, tmp_path):
@@ -82,10 +82,11 @@ def test_a_motion_folder_is_cut_to_fit_and_the_predicted_people_are_the_pool(cas
     dataset = hmp.load_dataset("motions", past_frames=3, future_frames=7, test_people="a,c")
     test = dataset.windows("test")
     pred = hmp.baselines.noisy(test.past, 7, samples=3)
-    np.savez("noisy.npz", pred=pred.flip(0), past=test.past.flip(0))
+    np.savez("noisy.npz", pred=pred.flip(0), past=test.past.flip(0), classes=test.people[::-1])
     report = score("noisy.npz", "--data", "motions", "--threshold", 1)
     assert_scores(
-        report["models"]["noisy"], hmp.evaluate(pred, test.past, test.future, threshold=1)
+        report["models"]["noisy"],
+        hmp.evaluate(pred, test.past, test.future, threshold=1, classes=test.people),
     )
     assert report["settings"]["data"]["test_people"] == ["a", "c"]
     assert report["models"]["noisy"]["settings"]["bootstrap_unit"] == "recording"
@@ -152,8 +153,9 @@ def test_damaged_files_and_overwritten_inputs_are_refused(case, cli, tmp_path):
 
 
 @pytest.mark.parametrize("form", ["large.npz", "large"])
-def test_predictions_are_never_held_whole(case, tmp_path, form):
-    case = make_case(queries=160, samples=20, frames=50)
+def test_predictions_are_never_held_whole(case, tmp_path, form, monkeypatch):
+    monkeypatch.setattr(samples, "COMPILED_FROM", np.inf)
+    case = make_case(queries=80, samples=40, frames=50)
     np.savez("windows.npz", past=case.past, future=case.future)
     np.savez("large.npz", pred=case.pred, past=case.past)
     write_query_files(tmp_path / "large", case.pred, case.past)

@@ -60,6 +60,9 @@ def test_variants_differ_in_the_queries_with_one_ground_truth(case):
     assert comusion["ade"] == pytest.approx(values["ade"].mean().item())
     assert comusion["mmade"] == gsps["mmade"] == pytest.approx(values["mmade"][1:].mean().item())
     assert gsps["ade"] == pytest.approx(values["ade"][1:].mean().item())
+    case.pred[3, 0] = case.future[3]
+    others = np.delete(values["fde"].numpy(), 3)
+    assert evaluate(case, variant="comusion")["fde"] == pytest.approx(others.mean())
 
 
 def test_other_layouts_give_the_same_result(case, tmp_path):

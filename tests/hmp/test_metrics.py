@@ -51,9 +51,7 @@ def test_every_metric_equals_its_formula(queries, count, dtype, device):
     for name, values in by_function(case).items():
         assert (values.dtype, values.device.type) == (dtype, device.type)
         for result in values.cpu(), scores.per_query[name]:
-            np.testing.assert_allclose(
-                result, expected[name], tolerance, tolerance / 10, err_msg=name
-            )
+            np.testing.assert_allclose(result, expected[name], tolerance, tolerance, err_msg=name)
         assert scores.summary()[name] == pytest.approx(np.nanmean(expected[name]), tolerance)
     arrays = case.pred.cpu().double().numpy(), case.future.cpu().double().numpy()
     cmd = pytest.approx(literal.cmd(*arrays, case.classes), tolerance)

@@ -14,6 +14,9 @@ from torchgait.hmp.shapes import as_predictions, predictions_shape
 from torchgait.progress import track
 from torchgait.tensors import Device, TensorLike, as_tensor, resolve_device
 
+# How many predicted numbers are read, converted and moved to the device at a time.
+PART_NUMBERS = 1 << 24
+
 
 def evaluate(
     pred: TensorLike, past: TensorLike, future: TensorLike, **settings: Any
@@ -37,7 +40,8 @@ def evaluate(
         features: A function from motions (N, T, J, 3) to (N, F), or the path of the published
             classifier. Adds `fid`.
         variant: How queries with a single ground truth count: "belfusion" keeps them, "comusion"
-            leaves them out of MMADE and MMFDE, and "gsps" out of everything.
+            leaves them out of MMADE and MMFDE, and "gsps" out of everything. "comusion" also
+            leaves exact zeros out of its means.
         cmd_reference: Replaces the true steps in CMD; see `cmd`.
         device: Where to compute; by default CUDA when it is there.
 
@@ -90,7 +94,7 @@ def measure_stream(
     `rows` are their queries, and `describe` names a prediction in the error for a NaN. If the work
     is `shared`, this rank reads and measures only its own parts.
     """
-    step = scorer.chunk_queries(samples, device)
+    step = max(1, PART_NUMBERS // (samples * scorer.future[0].numel()))
     parts = [slice(start, start + step) for start in range(0, len(rows), step)]
     if shared:
         costs = scorer.truths.counts.cpu()[rows] + samples

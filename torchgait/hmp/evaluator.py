@@ -12,17 +12,17 @@ from torchmetrics.utilities import dim_zero_cat
 from torchgait.hmp.scorer import Scorer
 from torchgait.hmp.scores import Scores
 from torchgait.hmp.shapes import as_predictions
-from torchgait.tensors import TensorLike, as_tensor
+from torchgait.tensors import Device, TensorLike, as_tensor, resolve_device
 
 
 class Evaluator(Metric):
     """Collects predictions for the queries `past` and `future`, in batches of any order.
 
-    It takes the settings of `evaluate` and torchmetrics' own, and computes on the device of the
-    predictions. A repeated query counts once, by its first predictions, also across ranks. Ground
-    truths always come from all the queries, even if only some were predicted. A NaN in the
-    predictions makes the scores NaN. The metric adds nothing to a `state_dict`, and changing its
-    parent's dtype does not affect it.
+    It takes the settings of `evaluate` and torchmetrics' own. Without a `device`, it computes on
+    that of the predictions. A repeated query counts once, by its first predictions, also across
+    ranks. Ground truths always come from all the queries, even if only some were predicted. A NaN
+    in the predictions makes the scores NaN. The metric adds nothing to a `state_dict`, and
+    changing its parent's dtype does not affect it.
 
     >>> past, future = torch.zeros(4, 2, 3, 3), torch.zeros(4, 10, 3, 3)
     >>> metric = Evaluator(past, future, threshold=0.5)
@@ -35,12 +35,15 @@ class Evaluator(Metric):
     full_state_update = False
     records: list[Tensor]
 
-    def __init__(self, past: TensorLike, future: TensorLike, **settings: Any) -> None:
+    def __init__(
+        self, past: TensorLike, future: TensorLike, *, device: Device = None, **settings: Any
+    ) -> None:
         ours = inspect.signature(Scorer).parameters.keys() & settings.keys()
         scoring = {name: settings.pop(name) for name in ours}
         # A rank without new batches would answer from its cache and leave the others waiting.
         super().__init__(**{"compute_with_cache": False} | settings)
         self.scorer = Scorer(past, future, **scoring)
+        self.scoring_device = None if device is None else resolve_device(device)
         self.add_state("records", [], dist_reduce_fx="cat")
         self.reset()
 
@@ -62,7 +65,7 @@ class Evaluator(Metric):
         rows = rows.long()
         if rows.min() < 0 or rows.max() >= len(self.scorer):
             raise ValueError(f"index must hold rows of past, from 0 to {len(self.scorer) - 1}")
-        records = self.scorer.measure(pred, rows)
+        records = self.scorer.measure(pred.to(self.scoring_device), rows)
         # As the bits of integers, records are safe from casts. Each leads with its width.
         widths = records.new_full((len(records), 1), records.shape[1] + 1)
         packed = torch.cat([widths, records], 1).flatten().view(torch.int64)

@@ -78,10 +78,11 @@ def score_files(
         pool = _pool_from_predictions([*models.values()], protocol)
     index = QueryIndex(pool.past)
     rows = {name: _match(model, pool, index) for name, model in models.items()}
+    labels = {kind: _labels(kind, pool, models, rows) for kind in ("classes", "recordings")}
     scorer = Scorer(
         pool.past.to(where),
         pool.future.to(where),
-        **{"classes": pool.classes, "recordings": pool.recordings} | settings,
+        **labels | settings,
         protocol=pool.protocol,
         modes=modes,
     )
@@ -148,7 +149,7 @@ def _pool_from_data(
         windows = windows[np.isin(windows.people, people)]
         settings = settings | {"test_people": people}
         if seen := set(people) - set(fitted.get("test_people", people)):
-            notes.append(f"the modes were fitted without holding out {', '.join(sorted(seen))}")
+            notes.append(f"not held out when the modes were fitted: {', '.join(sorted(seen))}")
     else:
         windows = dataset.windows("test")
     return _Pool(
@@ -210,6 +211,21 @@ def _agrees(stored: Tensor, true: Tensor) -> bool:
     return stored.shape == true.shape and bool(
         (stored - true).norm() <= _FUTURE_TOLERANCE * true.norm()
     )
+
+
+def _labels(
+    kind: str, pool: _Pool, models: Mapping[str, Predictions], rows: Mapping[str, Tensor]
+) -> np.ndarray | None:
+    """Return the pool's classes or recordings, or else those of a model that has every query."""
+    if (labels := getattr(pool, kind)) is not None:
+        return labels
+    for name, model in models.items():
+        if (labels := getattr(model, kind)) is not None:
+            covered, first = np.unique(rows[name].numpy(), return_index=True)
+            if len(covered) == len(pool.past):
+                return labels[first]
+            pool.notes.append(f"the {kind} of {name} are not used: they leave out some windows")
+    return None
 
 
 def _coverage_notes(name: str, rows: Tensor, pool_size: int) -> list[str]:

@@ -172,13 +172,10 @@ def _best_error(pred: Tensor, future: Tensor) -> Tensor:
 
 
 def _multimodal_error(pred: Tensor, future: Tensor, truths: Multimodal) -> Tensor:
-    rows = torch.arange(len(pred), device=pred.device)
-
-    def errors(samples: Samples, block: slice) -> Tensor:
-        chosen = truths.select(rows[block])
-        return chosen.mean(samples.best_errors(future, chosen)[:, 0])
-
-    return _by_block(pred, errors, future)
+    errors = _by_block(
+        pred, lambda samples, block: samples.best_errors(future, truths.span(block)), future
+    )
+    return truths.mean(errors[:, 0])
 
 
 def _by_block(

@@ -9,7 +9,7 @@ from torch.nn.functional import embedding_bag
 
 from torchgait.distances.euclidean import euclidean_matrix
 from torchgait.hmp.shapes import as_motions
-from torchgait.tensors import Device, TensorLike
+from torchgait.tensors import Device, TensorLike, exact_matmul
 
 _BLOCK_CELLS = 1 << 20
 _BLOCK_FUTURES = 768
@@ -53,6 +53,12 @@ class Multimodal:
             offsets, self.members[shifts + torch.arange(len(shifts), device=shifts.device)]
         )
 
+    def span(self, queries: slice) -> "Multimodal":
+        """Return the lists of a run of queries, without copying them."""
+        start, stop, _ = queries.indices(len(self))
+        offsets = self.offsets[start : stop + 1]
+        return Multimodal(offsets - offsets[0], self.members[offsets[0] : offsets[-1]])
+
     def where(self, is_kept: Tensor) -> "Multimodal":
         """Return the lists with only those entries of `members` that are marked."""
         return Multimodal(_offsets(is_kept.long())[self.offsets], self.members[is_kept])
@@ -85,16 +91,16 @@ def find_multimodal(past: TensorLike, threshold: float) -> Multimodal:
         raise ValueError("past holds no queries")
     centred = poses - poses.nanmedian(0).values.nan_to_num(0, 0, 0)
     squares = centred.square().sum(1)
-    # The matrix product finds candidates; this covers its rounding many times over.
-    slack = 1e-12 * (squares + threshold**2)
-    bounds = threshold**2 - squares + slack
+    # A float32 product finds candidates. Those within its rounding are then measured directly.
+    slack = (poses.shape[1] + 8) * 2.0**-22 * (squares + threshold**2)
+    ones = torch.ones_like(squares)
+    # Their product is distance² - threshold² - the slack of both windows.
+    left = torch.column_stack([-2 * centred, ones, squares - slack - threshold**2]).float()
+    right = torch.column_stack([centred, squares - slack, ones]).float()
     counts, members = [], []
     rows = max(1, _BLOCK_CELLS // len(poses))
     for start in range(0, len(poses), rows):
-        block = slice(start, start + rows)
-        # excess = distance² - threshold² - slack of both windows
-        excess = torch.addmm(squares - slack, centred[block], centred.T, alpha=-2)
-        excess -= bounds[block, None]
+        excess = exact_matmul(left[start : start + rows], right.T)
         excess.diagonal(start).fill_(-math.inf)
         query, member = (excess < 0).nonzero(as_tuple=True)
         keep = excess[query, member] < -2 * (slack[query + start] + slack[member])

@@ -11,9 +11,9 @@ from torchgait.errors import StrPath
 from torchgait.hmp import frechet, metrics
 from torchgait.hmp.limbs import LimbsLike, as_limbs, find_limbs
 from torchgait.hmp.motion_distribution import class_means, class_references, true_steps
-from torchgait.hmp.multimodal import find_multimodal, truth_diversity
+from torchgait.hmp.multimodal import Multimodal, find_multimodal, truth_diversity
 from torchgait.hmp.protocols import Protocol, get_protocol
-from torchgait.hmp.samples import measure
+from torchgait.hmp.samples import blocks, measure
 from torchgait.hmp.scores import Scores
 from torchgait.hmp.shapes import (
     Groups,
@@ -109,12 +109,6 @@ class Scorer:
     def __len__(self) -> int:
         return len(self.past)
 
-    def chunk_queries(self, samples: int, device: torch.device) -> int:
-        """Return how many queries of `samples` predictions each to measure at once."""
-        return max(
-            1, (1 << 23 if device.type == "cpu" else 1 << 26) // samples // self.future[0].numel()
-        )
-
     @torch.inference_mode()
     def measure(self, pred: TensorLike, index: Tensor) -> Tensor:
         """Return float64 records (q, width) for the queries `index`, computed on `pred`'s device.
@@ -126,9 +120,8 @@ class Scorer:
         require_same_motion_shape(pred, self.future)
         self._move(pred.device, torch.promote_types(pred.dtype, self.future.dtype))
         pred, index = pred.to(self.future.dtype), index.to(pred.device)
-        step = self.chunk_queries(pred.shape[1], pred.device)
         with torch.autocast(pred.device.type, enabled=False):
-            return torch.cat([*map(self._records, pred.split(step), index.split(step))])
+            return self._records(pred, index)
 
     def combine(self, records: Tensor) -> Scores:
         """Return the scores of `records`. Of a query's repeated records, the first counts."""
@@ -169,25 +162,35 @@ class Scorer:
         )
 
     def _records(self, pred: Tensor, index: Tensor) -> Tensor:
-        samples, truths = measure(pred, len(self)), self.truths.select(index)
-        errors = samples.best_errors(self.future, truths).double()
+        truths = self.truths.select(index)
+        errors, diversity, steps, *limbs = self._measure_samples(pred, truths, index)
         is_own = truths.members == index[truths.owners]
-        diversity = samples.diversity()
-        columns = [errors[is_own], truths.mean(errors), diversity]
+        columns = [errors[is_own], truths.mean(errors.double()), diversity]
         if self.modes is not None:
             scores = self.modes.score(self.past[index], pred, self._valid_modes_of(index))
             columns += [scores[name] for name in MODE_METRICS]
-        if len(self.limbs):
-            columns.append(100 * samples.limb_errors(self.limbs, self.true_lengths[index]))
+        columns += limbs
         for horizon in self.horizons:
             columns.append(metrics.joint_errors(pred, self.future[index], horizon).mean(1))
-        columns.append(samples.steps())
+        columns.append(steps)
         if self.features is not None:
             columns.append(frechet.extract(self.features, pred.flatten(0, 1)).to(pred.device))
         values = torch.cat([column.double().reshape(len(pred), -1) for column in columns], 1)
         # Every predicted number enters the diversity, so it shows a NaN or an infinity anywhere.
         values.masked_fill_(~diversity.isfinite()[:, None], torch.nan)
         return torch.column_stack([index, torch.full_like(index, pred.shape[1]), values])
+
+    def _measure_samples(self, pred: Tensor, truths: Multimodal, index: Tensor) -> list[Tensor]:
+        # No threaded torch operation belongs in this loop: its workers would spin for milliseconds
+        # afterwards, on the cores that the compiled kernels need.
+        true_lengths, parts = self.true_lengths[index], []
+        for block in blocks(len(pred), pred[0].numel(), pred.device):
+            samples = measure(pred[block], len(self))
+            errors = samples.best_errors(self.future, truths.span(block))
+            parts.append([errors, samples.diversity(), samples.steps()])
+            if len(self.limbs):
+                parts[-1].append(100 * samples.limb_errors(self.limbs, true_lengths[block]))
+        return [torch.cat(results) for results in zip(*parts, strict=True)]
 
     def _move(self, device: torch.device, dtype: torch.dtype) -> None:
         self.past, self.future = self.past.to(device), self.future.to(device, dtype)
@@ -226,6 +229,9 @@ class Scorer:
         counted["apde"] = true_apd != 0
         if self.variant == "comusion":
             counted["mmade"] = counted["mmfde"] = self.truths.counts.cpu()[index] > 1
+            for name in _CLASSIC_METRICS:
+                if (is_nonzero := per_query[name] != 0).any():
+                    counted[name] = counted[name] & is_nonzero
         return counted
 
     def _preset_threshold(self, preset: Protocol | None) -> float:

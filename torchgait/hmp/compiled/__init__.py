@@ -1,6 +1,7 @@
 """The measurements of `Samples` on the CPU, with Numba."""
 
 from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -20,24 +21,35 @@ class CompiledSamples(Samples):
     def __init__(self, pred: Tensor) -> None:
         super().__init__(pred)
         self.flat = pred.detach().contiguous().flatten(3).numpy()
-        queries, self.samples, frames, channels = self.flat.shape
-        self.lanes = self._empty(queries, frames, -(-self.samples // LANES), channels, LANES)
-        self._each(lambda q: kernels.to_lanes(self.flat[q], self.lanes[q]))
+        self.samples = pred.shape[1]
+
+    @cached_property
+    def lanes(self) -> np.ndarray:
+        """The samples as the kernels read them."""
+        queries, samples, frames, channels = self.flat.shape
+        lanes = self._empty(queries, frames, -(-samples // LANES), channels, LANES)
+        self._each(lambda q: kernels.to_lanes(self.flat[q], lanes[q]))
+        return lanes
 
     def best_errors(self, futures: Tensor, truths: Multimodal) -> Tensor:
         pool, members = futures.detach().flatten(2).numpy(), truths.members.int().numpy()
         offsets, errors = truths.offsets.tolist(), self._empty(len(members), 2)
+        lanes = self.lanes
 
         def work(q: int) -> None:
             own = slice(offsets[q], offsets[q + 1])
-            best_errors(self.lanes[q], self.flat[q], pool, members[own], errors[own])
+            best_errors(lanes[q], self.flat[q], pool, members[own], errors[own])
 
         run_parallel(work, truths.counts.argsort(descending=True).tolist())
         return torch.from_numpy(errors)
 
     def diversity(self) -> Tensor:
-        sums, everyone = self._empty(len(self.flat)), np.arange(self.samples, dtype=np.int32)
-        self._each(lambda q: kernels.sum_distances(self.lanes[q], self.flat[q], everyone, sums[q:]))
+        sums = self._empty(len(self.flat))
+
+        def work(q: int) -> None:
+            sums[q] = kernels.sum_distances(self.flat[q].reshape(self.samples, -1))
+
+        self._each(work)
         return torch.from_numpy(sums / max(1, self.samples * (self.samples - 1) // 2))
 
     def steps(self) -> Tensor:

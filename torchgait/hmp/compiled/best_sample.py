@@ -11,7 +11,7 @@ import numpy as np
 
 from torchgait.distances.kernels.cpu import simd
 from torchgait.distances.kernels.cpu.simd import inlined, kernel, load, pointer_to, routine
-from torchgait.hmp.compiled.kernels import GROUP, LANES, compare
+from torchgait.hmp.compiled.kernels import GROUP, LANES, compare, sum_lanes
 
 _SPAN = 10
 # Measuring one sample on its own takes as long as measuring this many in lanes.
@@ -43,9 +43,7 @@ def best_errors(
             for i in range(count):
                 slots[i], truth = i, futures[members[first + i]]
                 _sum_spans(pointer_to(truth), frames, channels, pointer_to(truth_sums[i]))
-            compare(
-                lane_sums, truth_sums, slots[:count], np.intp(0), np.intp(0), np.bool_(True), found
-            )
+            compare(lane_sums, truth_sums, slots[:count], found)
             while settled < count:
                 best = _search(pred, futures[members[first + settled]], found[0, settled])
                 if best != best:
@@ -54,7 +52,7 @@ def best_errors(
                 settled += 1
             credit += 1 if settled == count else -1
         if settled < count:
-            compare(lanes, futures, members, first, np.intp(0), np.bool_(True), found)
+            compare(lanes, futures, members[first:], found)
         for i in range(count):
             if i >= settled:
                 errors[first + i, 0] = found[0, i, _lowest(found[0, i])] / frames
@@ -107,10 +105,7 @@ def _summed_error(sample: np.ndarray, truth: np.ndarray) -> float:
         for start in range(0, last, LANES):
             gap = load(a, start, zero) - load(b, start, zero)
             squares = squares + gap * gap
-        square = simd.lane(squares, 0)
-        for lane in range(1, LANES):
-            square += simd.lane(squares, lane)
-        total += np.sqrt(square)
+        total += np.sqrt(sum_lanes(squares))
     return total
 
 

@@ -14,6 +14,9 @@ from torchgait.distances.kernels.cpu.simd import inlined, kernel, load, pointer_
 LANES = 8
 # This many motions are compared with a vector of samples at once, each in its own register.
 GROUP = 8
+# Pairs of samples go in square tiles that fill the registers, over runs that fit the cache.
+_TILE, _TILE_PAIRS = 3, 9
+_CACHED_RUN = 1024
 
 
 @kernel
@@ -33,66 +36,81 @@ def to_lanes(pred: np.ndarray, lanes: np.ndarray) -> None:
 
 
 @routine
-def compare(
-    lanes: np.ndarray,
-    motions: np.ndarray,
-    members: np.ndarray,
-    first: int,
-    first_block: int,
-    rooted: bool,
-    out: np.ndarray,
-) -> None:
-    """Compare the samples with the GROUP motions from `members[first]` on.
+def compare(lanes: np.ndarray, motions: np.ndarray, members: np.ndarray, out: np.ndarray) -> None:
+    """Compare the samples with the first GROUP of `motions[members]`.
 
-    `out` (2, GROUP, blocks * LANES) gets the sum over frames of the pose distance, squared unless
-    `rooted`, and its last term.
+    `out` (2, GROUP, blocks * LANES) gets the sum over frames of the pose distance, and its last
+    term.
     """
     frames, blocks, channels, _ = lanes.shape
-    others = simd.registers(pointer_to(motions), GROUP)
+    zero, stride = simd.zeros(pointer_to(out), LANES), blocks * LANES
+    others, squares = simd.registers(pointer_to(motions), GROUP), simd.registers(zero, GROUP)
     for i in range(GROUP):
-        member = members[min(first + i, len(members) - 1)]
+        member = members[min(i, len(members) - 1)]
         others[i] = simd.offset(pointer_to(motions), member * frames * channels)
     for place in range(GROUP * blocks):
-        store(pointer_to(out), place * LANES, simd.zeros(pointer_to(out), LANES))
+        store(pointer_to(out), place * LANES, zero)
     for t in range(frames):
-        for block in range(first_block, blocks):
+        for block in range(blocks):
             poses = simd.offset(pointer_to(lanes), (t * blocks + block) * channels * LANES)
+            for i in range(GROUP):
+                squares[i] = zero
+            for channel in range(channels):
+                coordinates = load(poses, channel * LANES, zero)
+                for i in range(GROUP):
+                    gap = coordinates - others[i][t * channels + channel]
+                    squares[i] = squares[i] + gap * gap
             sums = simd.offset(pointer_to(out), block * LANES)
-            _compare_poses(poses, others, t * channels, channels, rooted, sums, blocks * LANES)
-
-
-@routine
-def _compare_poses(
-    poses: Any, others: Any, start: int, channels: int, rooted: bool, sums: Any, stride: int
-) -> None:
-    zero = simd.zeros(poses, LANES)
-    squares = simd.registers(zero, GROUP)
-    for i in range(GROUP):
-        squares[i] = zero
-    for channel in range(channels):
-        coordinates = load(poses, channel * LANES, zero)
-        for i in range(GROUP):
-            gap = coordinates - others[i][start + channel]
-            squares[i] = squares[i] + gap * gap
-    for i in range(GROUP):
-        term = simd.sqrt(squares[i]) if rooted else squares[i]
-        _add(sums, i * stride, term)
-        store(sums, (GROUP + i) * stride, term)
+            for i in range(GROUP):
+                distance = simd.sqrt(squares[i])
+                _add(sums, i * stride, distance)
+                store(sums, (GROUP + i) * stride, distance)
 
 
 @kernel
-def sum_distances(
-    lanes: np.ndarray, pred: np.ndarray, everyone: np.ndarray, out: np.ndarray
-) -> None:
-    found = np.empty((2, GROUP, lanes.shape[1] * LANES), lanes.dtype)
+def sum_distances(pred: np.ndarray) -> float:
+    """Return the sum of the distances between the rows of `pred` (S, N), each pair once."""
+    samples, size = pred.shape
+    squares, whole = np.zeros((samples + _TILE, samples + _TILE)), size - size % LANES
+    for start in range(0, whole, _CACHED_RUN):
+        for a in range(0, samples, _TILE):
+            for b in range(a, samples, _TILE):
+                _add_tile(pred, a, b, start, min(start + _CACHED_RUN, whole), squares)
     total = 0.0
-    for first in range(0, len(pred), GROUP):
-        compare(lanes, pred, everyone, first, first // LANES, np.bool_(False), found)
-        for a in range(first, min(first + GROUP, len(pred))):
-            # A sample's distance to itself is 0, unless it holds a NaN or an infinity.
-            for b in range(a, len(pred)):
-                total += np.sqrt(found[0, a - first, b])
-    out[0] = total
+    for a in range(samples):
+        # A sample's distance to itself is 0, unless it holds a NaN or an infinity.
+        for b in range(a, samples):
+            for place in range(whole, size):
+                gap = pred[a, place] - pred[b, place]
+                squares[a, b] += gap * gap
+            total += np.sqrt(squares[a, b])
+    return total
+
+
+@inlined
+def _add_tile(pred: np.ndarray, a: int, b: int, start: int, stop: int, squares: np.ndarray) -> None:
+    zero, last = simd.zeros(pointer_to(pred), LANES), len(pred) - 1
+    sums = simd.registers(zero, _TILE_PAIRS)
+    for pair in range(_TILE_PAIRS):
+        sums[pair] = zero
+    for place in range(start, stop, LANES):
+        for i in range(_TILE):
+            left = load(pointer_to(pred), min(a + i, last) * pred.shape[1] + place, zero)
+            for j in range(_TILE):
+                gap = left - load(pointer_to(pred), min(b + j, last) * pred.shape[1] + place, zero)
+                sums[i * _TILE + j] = sums[i * _TILE + j] + gap * gap
+    for i in range(_TILE):
+        for j in range(_TILE):
+            squares[a + i, b + j] += sum_lanes(sums[i * _TILE + j])
+
+
+@inlined
+def sum_lanes(vector: Any) -> Any:
+    """Return the sum of a vector's lanes."""
+    total = simd.lane(vector, 0)
+    for lane in range(1, LANES):
+        total += simd.lane(vector, lane)
+    return total
 
 
 @inlined
@@ -107,6 +125,7 @@ def _distance(a: Any, b: Any, like: Any) -> Any:
 
 @kernel
 def sum_steps(lanes: np.ndarray, sums: np.ndarray) -> None:
+    """Write the sum over joints of each frame's step to `sums` (T - 1, blocks * LANES)."""
     frames, blocks, channels, _ = lanes.shape
     for place in range((frames - 1) * blocks):
         total = simd.zeros(pointer_to(lanes), LANES)

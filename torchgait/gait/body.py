@@ -58,12 +58,16 @@ class Body:
         if part not in PARTS:
             raise ValueError(f"{part!r} is no body part; choose from {', '.join(PARTS)}")
         if part not in self._parts:
-            rig = self._preprocessing.rig
-            found = part if rig.has(part) else STAND_INS.get(part, part)
-            if not rig.has(found):
+            if not self.has(part):
                 raise MissingData(f"needs the joint {part}, which this rig lacks")
-            self._parts[part] = rig.locate(self.positions, [found])[:, 0].contiguous()
+            self._parts[part] = self._preprocessing.rig.locate(
+                self.positions, [self._stand_in(part)]
+            )[:, 0]
         return self._parts[part]
+
+    def has(self, *parts: str) -> bool:
+        """Tell whether these parts can be located. Wrists and ankles can be hands and feet."""
+        return all(self._preprocessing.rig.has(self._stand_in(part)) for part in parts)
 
     @property
     def rotations(self) -> Tensor:
@@ -133,6 +137,9 @@ class Body:
         earlier[stops - self.lengths] = table[stops - self.lengths]
         later[stops - 1] = table[stops - 1]
         return earlier, later
+
+    def _stand_in(self, part: str) -> str:
+        return part if self._preprocessing.rig.has(part) else STAND_INS.get(part, part)
 
     @cached_property
     def _cycle_of_frame(self) -> Tensor:

@@ -13,8 +13,8 @@ from torchgait.gait.cycles import Cycles
 from torchgait.gait.extraction import Source, as_cycles
 from torchgait.gait.methods import METHODS, Method, Model, get_method
 from torchgait.gait.preprocessing import Preprocessing
-from torchgait.gait.strangers import held_out_strangers
-from torchgait.gait.templates import Templates
+from torchgait.gait.strangers import stranger_distances
+from torchgait.gait.templates import Templates, take
 from torchgait.labels import encode_labels
 from torchgait.storage import Format
 from torchgait.tensors import Device, resolve_device
@@ -108,9 +108,8 @@ class Classifier:
             module.to(target).eval()
         preprocessing = Preprocessing.from_dict(settings["preprocessing"])
         people, dropped = tuple(settings["people"]), settings["dropped"]
-        return cls(
-            Model(method, module), preprocessing, people, dropped, tensors["strangers"], target
-        )
+        strangers = tensors["strangers"]
+        return cls(Model(method, module), preprocessing, people, dropped, strangers, target)
 
 
 def learn(
@@ -123,21 +122,23 @@ def learn(
 ) -> Classifier:
     """Fit a method on all cycles of the people who have at least `min_cycles`.
 
-    It is fitted up to five more times, each without some of the people, to see how near strangers
-    come. A `Gallery` takes its threshold for "unknown" from that.
+    It is fitted up to five more times, each without some of the people, to see how near they and
+    the dropped people come as strangers. A `Gallery` takes its threshold for "unknown" from that.
 
     >>> from torchgait.mocap import synthetic
     >>> learn(synthetic.recordings(people=3, walks=2, cycles=5, others=0), "mmc-br")
     <mmc-br classifier learned from 3 people>
     """
     method, target = get_method(method), resolve_device(device)
-    cycles, dropped = as_cycles(cycles).with_enough(min_cycles)
+    cycles = as_cycles(cycles)
+    kept, dropped = cycles.with_enough(min_cycles)
     try:
         features = method.measure(cycles, target)
     except MissingData as reason:
         raise ValueError(f"{method.name} {reason}") from reason
-    (people,), recordings = encode_labels(people=cycles.people), cycles.recording_numbers()
-    model = method.fit(features, people, recordings, seed)
-    strangers = held_out_strangers(model, features, cycles, people, seed)
-    names = tuple(sorted(set(cycles.people)))
+    (people,), rows = encode_labels(people=cycles.people), torch.tensor(kept)
+    model = method.fit(take(features, rows), people[rows], seed)
+    is_learned = torch.isin(people, people[rows])
+    strangers = stranger_distances(model, features, people, is_learned, seed, cycles.describe)
+    names = tuple(sorted(set(cycles.people) - set(dropped)))
     return Classifier(model, cycles.preprocessing, names, dropped, strangers, target)

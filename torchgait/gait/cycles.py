@@ -68,7 +68,8 @@ class Cycles:
 
     def __repr__(self) -> str:
         recordings = len(set(zip(self.people, self.recordings, strict=True)))
-        return f"<{len(self)} gait cycles of {len(set(self.people))} people in {recordings} recordings>"
+        people = len(set(self.people))
+        return f"<{len(self)} gait cycles of {people} people in {recordings} recordings>"
 
     def __iter__(self) -> Iterator[Cycle]:
         return (self[index] for index in range(len(self)))
@@ -121,21 +122,20 @@ class Cycles:
         pairs = zip(self.people, self.recordings, strict=True)
         return torch.tensor([numbers.setdefault(pair, len(numbers)) for pair in pairs])
 
-    def with_enough(self, min_cycles: int) -> tuple["Cycles", dict[str, int]]:
-        """Return the cycles of people who have `min_cycles`, and how many the others have."""
+    def with_enough(self, min_cycles: int) -> tuple[list[int], dict[str, int]]:
+        """Return the indices of cycles whose person has `min_cycles`, and the others' counts."""
         if min_cycles < 1:
             raise ValueError(f"min_cycles must be at least 1, got {min_cycles}")
         counts = Counter(self.people)
         dropped = {person: count for person, count in sorted(counts.items()) if count < min_cycles}
-        if len(counts) - len(dropped) < 2:
+        if (enough := len(counts) - len(dropped)) < 2:
             found = ", ".join(f"{person} has {count}" for person, count in counts.most_common(5))
             raise ValueError(
                 f"at least 2 people with {min_cycles} or more gait cycles are needed, and "
-                f"{len(counts) - len(dropped)} of the {len(counts)} found have that many ({found}); "
+                f"{enough} of the {len(counts)} found have that many ({found}); "
                 "add recordings or lower the minimum of cycles"
             )
-        kept = [index for index, person in enumerate(self.people) if person not in dropped]
-        return (self[kept] if dropped else self), dropped
+        return [i for i, person in enumerate(self.people) if person not in dropped], dropped
 
     def describe(self, index: int) -> str:
         """Say where a cycle comes from."""

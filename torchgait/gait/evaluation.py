@@ -69,7 +69,9 @@ def evaluate(
     """
     chosen, target = _chosen(methods), resolve_device(device)
     plan = Protocol(protocol, setup, learning_people, evaluation_people, repeats, seed)
-    cycles, dropped = as_cycles(cycles).with_enough(min_cycles)
+    cycles = as_cycles(cycles)
+    kept, dropped = cycles.with_enough(min_cycles)
+    cycles = cycles[kept] if dropped else cycles
     people = cycles.by_person()
     splits = plan.splits([list(recordings.values()) for recordings in people.values()])
     (labels,) = encode_labels(people=cycles.people)
@@ -153,8 +155,8 @@ class _Run:
         split = self.splits[number]
         rows, model = split.evaluation, Model(method, None)
         if method.learner is not None:
-            labels = self.people[split.learning], self.recordings[split.learning]
-            model = method.fit(take(features, split.learning), *labels, self.plan.seed + number)
+            labels = self.people[split.learning]
+            model = method.fit(take(features, split.learning), labels, self.plan.seed + number)
         templates = take(model.templates(features, self.cycles.describe), rows)
         if known is None:
             distances, seconds = _distances(model, templates), _seconds_per_pair(model, templates)

@@ -107,7 +107,7 @@ def extract(
 
     if precut:
         bounds = [[(0, len(recording.motion))] for recording in recordings]
-        recordings = [replace(r, name=_precut_origin(r.name)) for r in recordings]
+        recordings = [_before_cutting(recording) for recording in recordings]
     else:
         bounds = [preprocessing.bounds(found) for found in strides]
         if not any(bounds):
@@ -247,9 +247,13 @@ def _without_cycles(recordings: Sequence[Recording], bounds: Sequence[Sized]) ->
     return notes
 
 
-def _precut_origin(name: str) -> str:
-    """Return the recording that a cycle was cut from, if its name tells: 07_01_2 gives 07_01."""
-    return match[1] if (match := re.match(r"(.*?\d_\d+)_.", name)) else name
+def _before_cutting(cycle: Recording) -> Recording:
+    """Name a cycle after the recording it came from, if its name tells: 07_01_2 is from 07_01."""
+    if not (match := re.match(r"(.*?\d)_\d+(?=_.)", cycle.name)):
+        return cycle
+    # Without a folder per person, all of the name up to its last underscore was read as the person.
+    is_flat = cycle.path is not None and cycle.path.parent.name != cycle.person
+    return replace(cycle, person=match[1] if is_flat else cycle.person, name=match[0])
 
 
 def _cut(

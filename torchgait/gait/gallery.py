@@ -9,7 +9,7 @@ from torchgait.gait.classifier import Classifier
 from torchgait.gait.cycles import Cycles
 from torchgait.gait.extraction import Source, extract
 from torchgait.gait.methods import Method
-from torchgait.gait.strangers import nearest_other, threshold_at
+from torchgait.gait.strangers import nearest_others, threshold_at
 from torchgait.gait.templates import Templates, join, pack, unpack
 from torchgait.labels import encode_labels
 from torchgait.mocap import Motion, Recording
@@ -30,6 +30,7 @@ class Identification:
         person: The nearest person, or None if nobody is nearer than the threshold.
         ranking: Every person and their distance, the nearest first.
         threshold: The distance that strangers fall below at `false_accept_rate`.
+        calibrated_on: How many people that estimate rests on.
         cycles: How many gait cycles of the recording were combined.
     """
 
@@ -37,15 +38,18 @@ class Identification:
     ranking: list[tuple[str, float]]
     threshold: float
     false_accept_rate: float
+    calibrated_on: int
     cycles: int
 
     def __repr__(self) -> str:
         verdict = "unknown" if self.person is None else printable(self.person)
         rows = [(person, rank + 1, f"{d:.4g}") for rank, (person, d) in enumerate(self.ranking)]
+        is_rough = self.calibrated_on * self.false_accept_rate < 1
         return (
             f"Identity: {verdict}\n\n{Table(['person', 'rank', 'distance'], rows)}\n\n"
             f"From {self.cycles} gait cycles. The threshold is {self.threshold:.4g}, for a "
-            f"false-accept rate of {self.false_accept_rate:g}."
+            f"false-accept rate of {self.false_accept_rate:g}, as estimated from "
+            f"{self.calibrated_on} people{'; so few give only a rough estimate' * is_rough}."
         )
 
 
@@ -55,17 +59,17 @@ class Gallery:
     >>> from torchgait.gait import learn
     >>> from torchgait.mocap import synthetic
     >>> gallery = Gallery(learn(synthetic.recordings(people=6, walks=2, others=0), "slda-br"))
-    >>> gallery.add("new", synthetic.Person(7).walk().motion)
+    >>> gallery.add("first", synthetic.Person(0).walk().motion)
     5
-    >>> gallery.identify(synthetic.Person(7).walk(take=1).motion).person
-    'new'
+    >>> gallery.identify(synthetic.Person(0).walk(take=9).motion).person
+    'first'
     """
 
     def __init__(self, classifier: Classifier) -> None:
         self.classifier = classifier
         self._owners: list[str] = []
         self._templates: Templates = []
-        self._strangers: torch.Tensor | None = None
+        self._to_others: torch.Tensor | None = None
 
     def __repr__(self) -> str:
         return f"<gallery of {len(self.people)} people with {len(self._owners)} templates>"
@@ -108,7 +112,8 @@ class Gallery:
             raise ValueError("a distance to the gallery is NaN or infinite")
         ranking = sorted(zip(people, means.tolist(), strict=True), key=lambda entry: entry[1])
         person = ranking[0][0] if ranking[0][1] < threshold else None
-        return Identification(person, ranking, threshold, false_accept_rate, len(probes))
+        basis = len({*people, *self.classifier.people, *self.classifier.dropped})
+        return Identification(person, ranking, threshold, false_accept_rate, basis, len(probes))
 
     def threshold(self, false_accept_rate: float = FALSE_ACCEPT_RATE) -> float:
         """Return the distance from which on a recording is unknown.
@@ -120,10 +125,11 @@ class Gallery:
             raise ValueError(f"false_accept_rate must be in [0, 1), got {false_accept_rate}")
         if not self._owners:
             raise ValueError("the gallery is empty: add a person first")
-        if self._strangers is None:
-            (owners,), rows = encode_labels(owners=self._owners), torch.arange(len(self._owners))
-            self._strangers = nearest_other(self.classifier.model, self._templates, owners, rows)
-        samples = self.classifier.strangers, self._strangers
+        if self._to_others is None:
+            (owners,) = encode_labels(owners=self._owners)
+            self._to_others = nearest_others(self.classifier.model, self._templates, owners)[:, 0]
+        has_newcomers = not set(self._owners) <= set(self.classifier.people)
+        samples = self.classifier.strangers[:, int(has_newcomers)], self._to_others
         return min(threshold_at(strangers, false_accept_rate) for strangers in samples)
 
     def save(self, path: StrPath) -> None:
@@ -156,5 +162,5 @@ class Gallery:
         templates = self.classifier.templates(cycles)
         self._templates = join([self._templates, templates]) if self._owners else templates
         self._owners += owners
-        self._strangers = None
+        self._to_others = None
         return len(owners)

@@ -1,11 +1,11 @@
 """How near a gallery comes to people who are not in it, which sets the threshold for "unknown"."""
 
 import math
+from collections.abc import Callable
 
 import torch
 from torch import Tensor
 
-from torchgait.gait.cycles import Cycles
 from torchgait.gait.methods import Model
 from torchgait.gait.templates import Templates, take
 from torchgait.progress import track
@@ -16,34 +16,47 @@ _MOST_VECTORS, _MOST_SEQUENCES = 2048, 256
 _BLOCK_ROWS = 256
 
 
-def nearest_other(model: Model, templates: Templates, people: Tensor, probes: Tensor) -> Tensor:
-    """Return the distances from `probes`, evenly sampled, to the nearest template of another."""
+def nearest_others(
+    model: Model, templates: Templates, people: Tensor, is_held_out: Tensor | None = None
+) -> Tensor:
+    """Return `(P, 2)` distances from an even sample of templates to the nearest of another person.
+
+    With `is_held_out`, only those are sampled, and the first column counts only the rest.
+    """
+    probes = torch.arange(len(people)) if is_held_out is None else is_held_out.nonzero()[:, 0]
     most = _MOST_SEQUENCES if isinstance(templates, list) else _MOST_VECTORS
     nearest = []
     for rows in probes[:: math.ceil(len(probes) / most)].split(_BLOCK_ROWS):
         distances = model.compare(take(templates, rows), templates).cpu()
-        nearest.append(distances.masked_fill(people[rows, None] == people, torch.inf).amin(1))
+        to_others = distances.masked_fill(people[rows, None] == people, torch.inf)
+        to_rest = to_others if is_held_out is None else to_others[:, ~is_held_out]
+        nearest.append(torch.stack([to_rest.amin(1), to_others.amin(1)], 1))
     return torch.cat(nearest).double()
 
 
-def held_out_strangers(
-    model: Model, features: Templates, cycles: Cycles, people: Tensor, seed: int
+def stranger_distances(
+    model: Model,
+    features: Templates,
+    people: Tensor,
+    is_learned: Tensor,
+    seed: int,
+    describe: Callable[[int], str],
 ) -> Tensor:
     """Return how near cycles come to other people when their own person was not learned from.
 
-    A learner pushes apart the people that it sees, so their distances would understate this.
+    A learner pushes apart the people that it sees, so it learns again without each fifth of them.
+    The first column is the distance to the people learned from, and the second to anybody else.
     """
-    method, count = model.method, int(people.max()) + 1
-    if method.learner is None or count < 3:
-        templates = model.templates(features, cycles.describe)
-        return nearest_other(model, templates, people, torch.arange(len(people)))
-    recordings, nearest = cycles.recording_numbers(), []
-    for fold in track(range(min(_FOLDS, count)), "Calibrating"):
-        is_stranger = people % _FOLDS == fold
-        known, strangers = (~is_stranger).nonzero()[:, 0], is_stranger.nonzero()[:, 0]
-        without = method.fit(take(features, known), people[known], recordings[known], seed)
-        templates = without.templates(features, cycles.describe)
-        nearest.append(nearest_other(without, templates, people, strangers))
+    method, learned = model.method, people[is_learned].unique()
+    if method.learner is None or len(learned) < 3:
+        return nearest_others(model, model.templates(features, describe), people)
+    nearest = []
+    for fold in track(range(min(_FOLDS, len(learned))), "Calibrating"):
+        is_held_out = torch.isin(people, learned[fold::_FOLDS]) | ~is_learned
+        kept = (~is_held_out).nonzero()[:, 0]
+        without = method.fit(take(features, kept), people[kept], seed)
+        templates = without.templates(features, describe)
+        nearest.append(nearest_others(without, templates, people, is_held_out))
     return torch.cat(nearest)
 
 

@@ -1,6 +1,5 @@
 """What a gait recognition method consists of."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -49,10 +48,9 @@ class Method:
             Default: the learner's `distance_matrix` if it has one, else Euclidean distance for a
             tensor and `Warping()` for a list.
         learner: Returns a new `nn.Module` for each learning set. Its `fit(x, labels)` learns from
-            features and people's numbers, and its `forward(x)` gives templates. If `fit` has an
-            argument `groups`, that gets the number of each cycle's recording.
+            features and their people, numbered from 0, and its `forward(x)` gives templates.
 
-    >>> knees = Method("knees", lambda body: body.resample(body.distance("left_knee", "right_knee")))
+    >>> gap = Method("gap", lambda body: body.resample(body.distance("left_knee", "right_knee")))
     """
 
     name: str
@@ -67,17 +65,15 @@ class Method:
         _require_finite(features, cycles.describe, f"the features of {self.name}")
         return features
 
-    def fit(self, features: Templates, people: Tensor, recordings: Tensor, seed: int) -> "Model":
-        """Learn from features, given the number of each one's person and recording."""
+    def fit(self, features: Templates, people: Tensor, seed: int) -> "Model":
+        """Learn from features, given the number of each one's person."""
         if self.learner is None:
             return Model(self, None)
         device = features[0].device
         with torch.random.fork_rng([device] if device.type == "cuda" else []), torch.enable_grad():
             torch.manual_seed(seed)
             module: Any = self.learner().to(device)
-            takes_groups = "groups" in inspect.signature(module.fit).parameters
-            groups = {"groups": recordings.to(device)} if takes_groups else {}
-            module.fit(features, people.unique(return_inverse=True)[1].to(device), **groups)
+            module.fit(features, people.unique(return_inverse=True)[1].to(device))
         return Model(self, module.eval())
 
     def _features_of(self, body: Body) -> Templates:

@@ -6,7 +6,7 @@ from torch import Tensor
 from torchgait.distances.covariance import covariance_distance_matrix
 from torchgait.gait.body import Body
 
-# The root and hips never move, so covariances are singular. This share of the mean variance is added.
+# The root never moves, so the covariances are singular. This share of the mean variance is added.
 KUMAR_RIDGE = 1e-3
 
 

@@ -1,0 +1,102 @@
+import json
+import shutil
+
+import pytest
+
+from torchgait import gait
+from torchgait.mocap import Recording, synthetic, write_folder
+
+
+@pytest.fixture(scope="module")
+def folder(walks, tmp_path_factory):
+    path = tmp_path_factory.mktemp("walks")
+    write_folder(walks, path)
+    return path
+
+
+def probe(index, path):
+    synthetic.Person(index).walk(take=7, fps=30).motion.save(path / "probe.npz")
+    return path / "probe.npz"
+
+
+def test_extract_then_evaluate(cli, folder, tmp_path):
+    extracted = cli("gait", "extract", folder, "-o", tmp_path / "cycles")
+    assert "72 gait cycles at 30 Hz" in extracted.out
+    assert "left_knee=lfemur" in extracted.err
+    outputs = [x for flag in ("json", "csv", "paper-csv") for x in (f"--{flag}", tmp_path / flag)]
+    run = cli("gait", "evaluate", tmp_path / "cycles", "--methods", "mmc-br, Ali", *outputs)
+    assert run.status == 0
+    report = json.loads((tmp_path / "json").read_text())
+    assert list(report["methods"]) == ["mmc-br", "ali"]
+    assert f"{report['methods']['ali']['ccr']:.3f} ±" in run.out
+    assert (tmp_path / "csv").read_text().count("\n") == 21
+    assert (tmp_path / "paper-csv").read_text().count("CMC") == 2
+
+
+def test_learn_enroll_and_classify(cli, folder, tmp_path):
+    model, gallery, answer = (tmp_path / name for name in ("model", "gallery", "answer"))
+    assert cli("gait", "learn", folder, "--method", "slda-br", "-o", model).status == 0
+    known = ["--classifier", model, "--gallery", folder]
+    named = cli("gait", "classify", probe(1, tmp_path), *known, "--json", answer)
+    assert named.out.startswith(f"Identity: {synthetic.Person(1).name}\n")
+    assert len(json.loads(answer.read_text())["ranking"]) == 6
+    assert cli("gait", "classify", probe(13, tmp_path), *known).out.startswith("Identity: unknown")
+
+    newcomer = synthetic.Person(13)
+    write_folder([newcomer.walk(take=take, fps=30) for take in range(3)], tmp_path / "new")
+    cli("gait", "enroll", folder, "--classifier", model, "--gallery", gallery)
+    assert "7 people" in cli("gait", "enroll", tmp_path / "new", "--gallery", gallery).out
+    found = cli("gait", "classify", probe(13, tmp_path), "--gallery", gallery)
+    assert found.out.startswith(f"Identity: {newcomer.name}\n")
+
+    cli("gait", "learn", folder, "--method", "ali", "-o", model)
+    refused = cli("gait", "enroll", folder, "--classifier", model, "--gallery", gallery)
+    assert "another classifier" in refused.err
+
+
+def test_a_database_of_single_cycles_with_one_skeleton(cli, walks, tmp_path):
+    skeleton = walks[0].motion.skeleton
+    pieces = [
+        Recording("all", f"{i // 3}_{i % 3}_{start}", walk.motion.on(skeleton)[start:stop])
+        for i, walk in enumerate(walks[:9])
+        for start, stop in walk.cycles
+    ]
+    write_folder(pieces, tmp_path, suffix=".amc")
+    options = ["--precut", "--fps", "30", "-o", tmp_path / "cycles"]
+    assert cli("gait", "extract", tmp_path / "all", *options).status == 0
+    people = gait.Cycles.load(tmp_path / "cycles").by_person()
+    assert {person: len(recordings) for person, recordings in people.items()} == dict.fromkeys(
+        "012", 3
+    )
+
+
+def test_a_broken_file_stops_the_command_unless_skipped(cli, folder, tmp_path):
+    copy = shutil.copytree(folder, tmp_path / "walks")
+    broken = min(copy.glob("*/*.npz"))
+    broken.write_bytes(broken.read_bytes()[:200])
+    stopped = cli("gait", "extract", copy, "-o", tmp_path / "cycles")
+    assert (stopped.status, stopped.err.count("\n")) == (1, 1)
+    assert str(broken) in stopped.err
+    skipped = cli("gait", "extract", copy, "-o", tmp_path / "cycles", "--skip-broken")
+    assert "68 gait cycles" in skipped.out
+    assert str(broken) in skipped.err
+
+
+def test_bad_requests_get_one_line(cli, cycles, folder, tmp_path):
+    stored = tmp_path / "cycles"
+    cycles.save(stored)
+    requests = {
+        "would overwrite": ["evaluate", stored, "--json", stored],
+        "would overwrite the input": ["extract", folder, "-o", min(folder.glob("*/*.npz"))],
+        "--threshold comes too late": ["evaluate", stored, "--threshold", "0.2"],
+        "unknown method": ["evaluate", stored, "--methods", "mmc"],
+        "does not exist": ["evaluate", tmp_path / "nothing"],
+        "is a file": ["evaluate", stored, "--resume", stored],
+        "a gait classifier file is needed": [
+            *("classify", probe(0, tmp_path), "--classifier", stored, "--gallery", stored)
+        ],
+    }
+    for message, arguments in requests.items():
+        run = cli("gait", *arguments)
+        assert (run.status, run.err.count("\n")) == (1, 1)
+        assert message in run.err

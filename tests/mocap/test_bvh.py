@@ -65,3 +65,9 @@ def test_a_given_rate_replaces_the_files(write):
 def test_a_bad_file_names_its_line(write, old, new, line, problem):
     with pytest.raises(FileError, match=rf"take\.bvh, line {line}: .*{re.escape(problem)}"):
         read_motion(write("take.bvh", old, new))
+
+
+def test_free_hips_under_a_fixed_root_are_no_bone_rotation(write):
+    assert read_motion(write("take.bvh")).rotations.shape == (2, 3)
+    free = write("take.bvh", "3 Zrotation Xrotation Yrotation", "3 Xposition Zposition Yrotation")
+    assert read_motion(free).skeleton.rotation_names == ()

@@ -130,9 +130,11 @@ def _files(count: int) -> str:
 
 def _list_files(root: Path) -> list[Path]:
     """Return all files but those in hidden folders. A person's folder may be a link."""
-    folders = [each for each in root.iterdir() if each.is_dir()]
-    visible = [each for each in folders if not each.name.startswith((".", "__MACOSX"))]
-    entries = [*root.iterdir(), *(entry for each in visible for entry in each.rglob("*"))]
+    entries = list(root.iterdir())
+    for person in [each for each in entries if each.is_dir()]:
+        if not person.name.startswith((".", "__MACOSX")):
+            # Unlike rglob, iterdir does not pass over a folder that it may not open.
+            entries += [*person.iterdir(), *person.glob("*/**/*")]
     return [entry for entry in entries if not entry.is_dir()]
 
 

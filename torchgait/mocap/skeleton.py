@@ -95,9 +95,11 @@ class Skeleton:
 
     @cached_property
     def rotation_names(self) -> tuple[Channel, ...]:
-        """The rotation channels of all joints but the root: the columns of `Motion.rotations`."""
-        root = self.joint_names[0]
-        return tuple(each for each in self.channels if each[0] != root and each[1][0] == "r")
+        """The rotation channels that do not turn the whole body: `Motion.rotations`' columns."""
+        # Some BVH rigs hang the hips, free to move, from a root that stays on the floor.
+        free_hips = self.parents.count(0) == 1 and (self.joint_names[1], "tx") in self.channels
+        roots = self.joint_names[: 1 + (self.convention == "bvh" and free_hips)]
+        return tuple(each for each in self.channels if each[0] not in roots and each[1][0] == "r")
 
     def positions(self, channels: TensorLike) -> Tensor:
         """Return the joint positions `(..., J, 3)` for channel values `(..., C)`.

@@ -23,7 +23,7 @@ _NOT_POSITION = re.compile(r"(?i)[\W_](?:q|quat|rot|rotation|orientation|vel|vel
 _JOINT = {"joint", "jointname", "jointtype", "name", "bone", "marker", "keypoint", "landmark"}
 _TIME = {"time", "t", "timestamp", "seconds", "times", "timems"}
 _FRAME = {"frame", "frames", "frameno", "framenumber", "frameindex", "frameidx", "frameid"}
-_DATE = re.compile(r"\d[-/:]\d")
+_DATE_OR_TICKS = re.compile(r"\d[-/:]\d|^\d{16}")
 _LONGEST_TITLE = 200
 _MOST_CELLS = 20 * MAX_JOINTS
 
@@ -109,7 +109,9 @@ def _titled(lines: list[re.Match[bytes]], separator: str, path: Path) -> Columns
             _, first = next(_rows(lines[index + 1 :], separator), (0, cells))
             if len(first) < 2:
                 continue  # A comment that only describes rows with another separator.
-            if columns.time is not None and _DATE.search("".join(first[columns.time :][:1])):
+            if columns.time is not None and _DATE_OR_TICKS.search(
+                "".join(first[columns.time :][:1])
+            ):
                 columns.time = None
             columns.start = line.end()
             return columns

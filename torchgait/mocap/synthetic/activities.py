@@ -9,7 +9,7 @@ import numpy as np
 from torchgait.mocap.synthetic.body import CHANNELS, SIDED
 
 HARMONICS = 5
-LIFT, SPEED, TURN = len(CHANNELS) + np.arange(3)
+LIFT, SPEED, TURN = range(len(CHANNELS), len(CHANNELS) + 3)
 COLUMNS = {f"{joint} {kind}": column for column, (joint, kind) in enumerate(CHANNELS)}
 COLUMNS |= {"lift": LIFT, "speed": SPEED, "turn": TURN}
 

@@ -3,7 +3,7 @@ import pytest
 
 from tests.hmp.modes.stick_figures import windows
 from torchgait.hmp import ModeModel, load_dataset
-from torchgait.hmp.modes import MotionData, clustering
+from torchgait.hmp.modes import clustering
 from torchgait.mocap import synthetic, write_folder
 
 pytestmark = pytest.mark.usefixtures("without_umap")
@@ -61,10 +61,3 @@ def test_bad_arguments_end_the_command_with_one_line(cli, data, monkeypatch, arg
     assert (result.status, result.err.count("\n")) == (1, 1)
     assert message in result.err
     assert list(data.parent.iterdir()) == [data]
-
-
-def test_the_data_module_gives_the_autoencoder_its_batches_and_arguments(data):
-    module = MotionData(str(data), batch_size=50)
-    assert [len(batch) for batch in module.train_dataloader()] == [50, 50, 20]
-    assert (module.n_joints, module.up_axis, module.motions.shape[1]) == (16, "y", 23)
-    assert 0.2 < module.scale < 0.4

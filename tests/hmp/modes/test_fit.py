@@ -16,7 +16,7 @@ from torchgait.hmp import fit_modes
 from torchgait.hmp.modes import AutoEncoder, clustering, resume
 from torchgait.hmp.modes.autoencoder import augment
 from torchgait.hmp.modes.data import motion_loader
-from torchgait.hmp.modes.encoder import Encoder, with_context
+from torchgait.hmp.modes.encoder import with_context
 from torchgait.hmp.modes.fit import _held_out_groups
 
 pytestmark = pytest.mark.usefixtures("without_umap")
@@ -103,7 +103,7 @@ def test_a_stored_progress_file_opens(fixtures):
     assert results["checkpoint"]["global_step"] == 2
     assert results["checkpoint"]["optimizer_states"][0]["state"][0]["step"] == 2
     assert results["layout in 2 dimensions"]["embedding"].shape == (60, 2)
-    Encoder.frozen(results["weights"], torch.device("cpu"))
+    assert results["weights"]["lstm.weight_ih_l0"].shape == (8, 6)
 
 
 def fit_as_rank(rank, folder):

@@ -83,7 +83,7 @@ def test_an_import_keeps_the_encoder_layout_and_clusters_and_runs_no_code(tmp_pa
     assert not (tmp_path / "ran").exists()
 
     rows = torch.arange(len(PAST))
-    encoded = Encoder.frozen(modes.weights, PAST.device).encode(PAST, FUTURE, rows, rows)
+    encoded = Encoder(modes.weights, PAST.device).encode(PAST, FUTURE, rows, rows)
     np.testing.assert_allclose(encoded, codes, atol=1e-5)
     np.testing.assert_array_equal(modes.layout.embedding, embedding)
     theirs = hdbscan.HDBSCAN(min_cluster_size=15, min_samples=1).fit(embedding + 0.01)

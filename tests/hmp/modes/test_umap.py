@@ -67,7 +67,7 @@ def test_placement_agrees_with_umap_learn_given_exact_neighbours(walks):
     modes = replace(modes, layout=layout, centres=centres, tau=np.inf)
 
     def their_modes(futures, rows, columns):
-        codes = Encoder.frozen(modes.weights, rows.device).encode(test.past, futures, rows, columns)
+        codes = Encoder(modes.weights, rows.device).encode(test.past, futures, rows, columns)
         return nearest_centre(torch.from_numpy(reducer.transform(codes.numpy())), centres)[1]
 
     truths, samples = hmp.find_multimodal(test.past, 0.5), torch.arange(10 * len(test))

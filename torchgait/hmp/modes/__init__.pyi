@@ -1,6 +1,5 @@
 from .autoencoder import AutoEncoder as AutoEncoder
 from .clustering import compiling_umap as compiling_umap
-from .data import MotionData as MotionData
 from .fit import fit_modes as fit_modes
 from .model import ModeModel as ModeModel
 from .released import import_released_modes as import_released_modes

@@ -9,7 +9,6 @@ from pytorch_lightning import LightningModule
 from torch import Tensor, nn
 
 from torchgait.hmp.modes.body import AXES
-from torchgait.hmp.modes.encoder import Encoder
 
 
 class AutoEncoder(LightningModule):
@@ -46,25 +45,26 @@ class AutoEncoder(LightningModule):
         self.kl_weight, self.learning_rate = kl_weight, learning_rate
         with torch.random.fork_rng(devices=[]):
             torch.default_generator.manual_seed(seed)
-            self.encoder = Encoder(n_joints, code_size)
+            self.lstm = nn.LSTM(3 * n_joints, code_size)
+            self.head = nn.Linear(code_size, code_size)
             self.log_variance = nn.Linear(code_size, code_size)
             self.decoder = nn.GRU(code_size, decoder_size)
             self.pose = nn.Linear(decoder_size, 3 * n_joints)
         with torch.no_grad():
             # Units start with memories of 2 to 100 frames, and codes with little noise, so even a
             # short training learns the whole motion and not only its end.
-            entry, forget = self.encoder.lstm.get_parameter("bias_ih_l0").view(4, -1)[:2]
+            entry, forget = self.lstm.get_parameter("bias_ih_l0").view(4, -1)[:2]
             forget.copy_(torch.linspace(0, math.log(100), code_size))
             entry.copy_(-forget)
             self.log_variance.bias.fill_(-8.0)
 
     def forward(self, motions: Tensor) -> Tensor:
         """Return the codes (N, code_size)."""
-        return self.encoder(self._frames(motions))
+        return self.head(self._final_state(self._frames(motions)))
 
     def encoder_weights(self) -> dict[str, Tensor]:
         """Return a float32 copy, on the CPU, of the encoder's weights for unscaled poses."""
-        weights = self.encoder.state_dict()
+        weights = self.lstm.state_dict(prefix="lstm.") | self.head.state_dict(prefix="head.")
         weights["lstm.weight_ih_l0"] = weights["lstm.weight_ih_l0"] / self.scale
         return {name: value.to("cpu", torch.float32, copy=True) for name, value in weights.items()}
 
@@ -73,8 +73,8 @@ class AutoEncoder(LightningModule):
         key = np.random.SeedSequence([self.seed, self.global_rank, self.global_step])
         generator = torch.Generator().manual_seed(int(key.generate_state(1)[0]))
         frames = self._frames(augment(motions, self.up_axis, generator))
-        state = self.encoder.final_state(frames)
-        mean, log_variance = self.encoder.head(state), self.log_variance(state)
+        state = self._final_state(frames)
+        mean, log_variance = self.head(state), self.log_variance(state)
         noise = torch.randn(mean.shape, generator=generator).to(mean)
         code = mean + (log_variance / 2).exp() * noise
         decoded = self.pose(self.decoder(code.expand(len(frames), -1, -1))[0])
@@ -89,6 +89,10 @@ class AutoEncoder(LightningModule):
         steps = int(self.trainer.estimated_stepping_batches)
         schedule = torch.optim.lr_scheduler.CosineAnnealingLR(optimizer, steps)
         return [optimizer], [{"scheduler": schedule, "interval": "step"}]
+
+    def _final_state(self, frames: Tensor) -> Tensor:
+        _, (state, _) = self.lstm(frames)
+        return state[0]
 
     def _frames(self, motions: Tensor) -> Tensor:
         return (motions.flatten(2) / self.scale).transpose(0, 1).contiguous()

@@ -1,12 +1,16 @@
 """The encoder of MMCM: one LSTM layer and a linear head turn a motion into a short code."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import torch
-from torch import Tensor, nn
+from torch import Tensor
+
+from torchgait.tensors import exact_matmul
 
 CONTEXT_FRAMES = 3
+
+_MOTIONS_PER_BLOCK = {"cpu": 1024, "cuda": 2**14}
+_ROW_MULTIPLE = 64  # Whole tiles keep a row off the kernels for remainders, which round otherwise.
 
 
 def with_context(past: Tensor, future: Tensor) -> Tensor:
@@ -14,29 +18,24 @@ def with_context(past: Tensor, future: Tensor) -> Tensor:
     return torch.cat([past[:, -CONTEXT_FRAMES:].to(future), future], 1)
 
 
-class Encoder(nn.Module):
-    """Maps motions (frames, N, 3J), time first, to codes (N, code_size)."""
+class Encoder:
+    """Runs trained `weights`, named as in `nn.LSTM` and `nn.Linear` after "lstm." and "head.".
 
-    def __init__(self, n_joints: int, code_size: int) -> None:
-        super().__init__()
-        self.lstm = nn.LSTM(3 * n_joints, code_size)
-        self.head = nn.Linear(code_size, code_size)
+    `nn.LSTM` keeps every frame's state, which makes it half as fast on the CPU, and on CUDA it
+    runs in TF32. Here a frame is one matrix product and one sigmoid over all four gates, since
+    tanh(x) = 2 sigmoid(2x) - 1.
+    """
 
-    @classmethod
-    def frozen(cls, weights: Mapping[str, Tensor], device: torch.device) -> "Encoder":
-        """Return an encoder for `encode` with a copy of `weights`, drawing no random number."""
-        gates, channels = weights["lstm.weight_ih_l0"].shape
-        with torch.device("meta"):
-            encoder = cls(channels // 3, gates // 4).to(_exact_dtype(device))
-        encoder.to_empty(device=device).load_state_dict(weights)
-        return encoder.requires_grad_(False).eval()
-
-    def forward(self, motions: Tensor) -> Tensor:
-        return self.head(self.final_state(motions))
-
-    def final_state(self, motions: Tensor) -> Tensor:
-        """Return the LSTM's hidden state after the last frame."""
-        return self.lstm(motions)[1][0][0]
+    def __init__(self, weights: Mapping[str, Tensor], device: torch.device) -> None:
+        bias = weights["lstm.bias_ih_l0"] + weights["lstm.bias_hh_l0"]
+        # The gates are [pose, 1, -state] @ matrix.
+        matrix = torch.cat(
+            [weights["lstm.weight_ih_l0"], bias[:, None], -weights["lstm.weight_hh_l0"]], 1
+        )
+        matrix.unflatten(0, (4, -1))[2] *= 2
+        self.matrix = matrix.T.contiguous().to(device)
+        self.head = weights["head.weight"].T.to(device, torch.float64)
+        self.head_bias = weights["head.bias"].to(device, torch.float64)
 
     @torch.no_grad()
     def encode(self, past: Tensor, futures: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
@@ -44,28 +43,29 @@ class Encoder(nn.Module):
 
         A code depends on its own motion alone, and is NaN if that motion is not finite.
         """
-        weight = self.head.weight
-        # Blocks of one size get one kernel, so rounding is the same in any batch.
-        size = 64 if weight.device.type == "cpu" else 2048
-        block = weight.new_zeros(CONTEXT_FRAMES + futures.shape[1], size, self.lstm.input_size)
-        motions = block.transpose(0, 1).unflatten(2, (-1, 3))
-        states = weight.new_empty(len(rows), self.lstm.hidden_size, dtype=torch.float64)
-        context = past[:, -CONTEXT_FRAMES:].to(weight.device)
-        with torch.autocast(weight.device.type, enabled=False):
-            for start in range(0, len(rows), size):
-                part = slice(start, start + size)
-                count = len(rows[part])
-                motions[:count, :CONTEXT_FRAMES] = context.index_select(0, rows[part])
-                motions[:count, CONTEXT_FRAMES:] = futures.index_select(0, columns[part])
-                # Saturating gates could hide an infinity; 0 times the sum shows it.
-                poison = 0 * block.sum(0).sum(1, keepdim=True)
-                states[part] = (self.final_state(block) + poison)[:count]
-        return torch.addmm(self.head.bias.double(), states, weight.double().T).float()
+        context = past[:, -CONTEXT_FRAMES:].to(futures.device)
+        size = _MOTIONS_PER_BLOCK.get(futures.device.type, 1024)
+        blocks = max(1, -(-len(rows) // size))
+        states = [
+            self._final_state(context.index_select(0, row), futures.index_select(0, column))
+            for row, column in zip(
+                rows.tensor_split(blocks), columns.tensor_split(blocks), strict=True
+            )
+        ]
+        return torch.addmm(self.head_bias, torch.cat(states).double(), self.head).float()
 
-
-def _exact_dtype(device: torch.device) -> torch.dtype:
-    """Return the narrowest type in which no TF32 or bfloat16 setting can reach an LSTM."""
-    mkldnn: Any = torch.backends.mkldnn
-    untouched = {mkldnn.rnn.fp32_precision, mkldnn.matmul.fp32_precision} <= {"ieee", "none"}
-    # cuDNN runs float32 LSTMs in TF32 by default, and its switch is global.
-    return torch.float32 if device.type == "cpu" and untouched else torch.float64
+    def _final_state(self, context: Tensor, future: Tensor) -> Tensor:
+        count, size = len(future), len(self.head)
+        inputs = self.matrix.new_zeros(count + -count % _ROW_MULTIPLE, len(self.matrix))
+        pose, minus_state = inputs[:count, : -size - 1], inputs[:, -size:]
+        inputs[:, -size - 1] = 1
+        twice_cell, squashed = inputs.new_zeros(2, len(inputs), size)
+        for frame in (*context.flatten(2).unbind(1), *future.flatten(2).unbind(1)):
+            pose.copy_(frame)
+            entry, forget, news, exit_ = exact_matmul(inputs, self.matrix).sigmoid_().chunk(4, 1)
+            twice_cell.mul_(forget).addcmul_(entry, news, value=4).sub_(entry, alpha=2)
+            torch.sigmoid(twice_cell, out=squashed)
+            torch.addcmul(exit_, exit_, squashed, value=-2, out=minus_state)
+        # Saturating gates could hide an infinity; 0 times the sum shows it.
+        poison = 0 * (context.sum((1, 2, 3)) + future.sum((1, 2, 3)))
+        return poison[:, None] - minus_state[:count]

@@ -111,11 +111,12 @@ def fit_modes(
         )
     else:
         identity, training = autoencoder.encoder_weights(), {}
-        if (joints := autoencoder.encoder.lstm.input_size // 3) != motions.shape[2]:
+        if (joints := autoencoder.lstm.input_size // 3) != motions.shape[2]:
             raise ValueError(f"autoencoder has {joints} joints, the windows {motions.shape[2]}")
     key = storage.fingerprint({"motions": motions, **identity}, [training, up_axis, seed])
     progress = Progress(resume if ranks.is_main() or not shared else None, key)
     if shared:
+        ranks.require_same("the windows and settings", motions, settings=[training, grid, seed])
         progress.results = ranks.gather(progress.results)[0]
 
     with clustering.compiling_umap():
@@ -230,7 +231,7 @@ def _distinct_codes(
     """Return the codes and the rows of the motions, less repeats, which have infinite density."""
     rows, on_device = torch.arange(len(motions), device=device), motions.to(device)
     past, future = on_device[:, :CONTEXT_FRAMES], on_device[:, CONTEXT_FRAMES:]
-    codes = Encoder.frozen(weights, device).encode(past, future, rows, rows)
+    codes = Encoder(weights, device).encode(past, future, rows, rows)
     require_finite(codes, "the autoencoder's training diverged: codes")
     distinct, copies = codes.unique(dim=0, return_inverse=True)
     _require_enough(len(distinct))

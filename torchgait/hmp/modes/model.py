@@ -27,7 +27,7 @@ FORMAT = storage.Format("mode model", 1)
 _PARTS = {"layout": Layout, "limits": Limits, "body": Body}
 # These describe a model without affecting a score, so they stay out of its fingerprint.
 _DESCRIPTIVE = ("points", "labels", "representatives", "threshold", "origin")
-_MOTIONS_PER_PASS = 2**15
+_MOTIONS_PER_PASS = 2**14
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -140,9 +140,13 @@ class ModeModel:
     def embed(self, past: TensorLike, pred: TensorLike, *, check: bool = True) -> Tensor:
         """Return each sample's float64 place (Q, S, D) among `points` and `centres`."""
         past, pred = self._queries(past, pred, check)
-        columns = torch.arange(pred.shape[:2].numel(), device=pred.device)
-        points = self._place(past, pred.flatten(0, 1), columns // pred.shape[1], columns)
-        return points.unflatten(0, pred.shape[:2])
+        samples = pred.shape[1]
+        size = max(1, _MOTIONS_PER_PASS // samples)  # Flattening copies an expanded `pred`.
+        points = []
+        for observed, futures in zip(past.split(size), pred.split(size), strict=True):
+            columns = torch.arange(len(futures) * samples, device=pred.device)
+            points.append(self._place(observed, futures.flatten(0, 1), columns // samples, columns))
+        return torch.cat(points).unflatten(0, pred.shape[:2])
 
     def implausible(self, past: TensorLike, pred: TensorLike, *, check: bool = True) -> Tensor:
         """Return which samples (Q, S) no body could perform.
@@ -250,7 +254,7 @@ class ModeModel:
                 )
 
     def _place(self, past: Tensor, futures: Tensor, rows: Tensor, columns: Tensor) -> Tensor:
-        encoder = Encoder.frozen(self.weights, futures.device)
+        encoder = Encoder(self.weights, futures.device)
         index = CodeIndex(self.codes.to(futures.device), self.layout.n_neighbours)
         points = futures.new_empty(len(rows), self.centres.shape[1], dtype=torch.float64)
         for start in range(0, len(rows), _MOTIONS_PER_PASS):

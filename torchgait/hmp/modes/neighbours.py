@@ -11,7 +11,7 @@ from torchgait.tensors import exact_matmul
 
 _SPARE_CANDIDATES = 3
 _BUCKET_SIZE = 16
-_SCORES_PER_BLOCK = {"cpu": 2**21, "cuda": 2**26}
+_SCORES_PER_BLOCK = {"cpu": 2**22, "cuda": 2**26}
 
 
 class Neighbours(NamedTuple):
@@ -39,7 +39,7 @@ class CodeIndex:
         table = pad(torch.cat([-2 * centred, norms], 1), (0, 0, 0, -len(codes) % _BUCKET_SIZE))
         table[len(codes) :, -1] = torch.finfo(table.dtype).max
         self.table = table.T
-        self.block = max(64, _SCORES_PER_BLOCK.get(codes.device.type, 2**21) // len(codes))
+        self.block = max(64, _SCORES_PER_BLOCK.get(codes.device.type, 2**22) // len(codes))
 
     def search(self, queries: Tensor) -> Neighbours:
         """Return the neighbours of finite `queries` (N, H)."""

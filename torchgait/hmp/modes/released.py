@@ -14,7 +14,7 @@ from torch import Tensor
 from torchgait.errors import FileError, StrPath
 from torchgait.hmp.modes.body import AXES, Body
 from torchgait.hmp.modes.clustering import cluster
-from torchgait.hmp.modes.encoder import CONTEXT_FRAMES, Encoder
+from torchgait.hmp.modes.encoder import CONTEXT_FRAMES
 from torchgait.hmp.modes.kinematics import Limits
 from torchgait.hmp.modes.layout import Layout
 from torchgait.hmp.modes.model import ModeModel
@@ -140,7 +140,14 @@ def _encoder_weights(path: Path) -> dict[str, Tensor]:
         "head.bias": gamma * state["mu_fn.conv.bias"] + beta,
         **{f"lstm.{name[4:]}": value for name, value in state.items() if name.startswith("rnn.")},
     }
-    Encoder.frozen(weights, torch.device("cpu"))  # Refuses missing or misshapen weights.
+    size = len(gamma)
+    recurrent = {"weight_hh": (4 * size, size), "bias_ih": (4 * size,), "bias_hh": (4 * size,)}
+    if (
+        len(weights) != 6
+        or weights["head.weight"].shape != (size, size)
+        or any(weights[f"lstm.{name}_l0"].shape != shape for name, shape in recurrent.items())
+    ):
+        raise ValueError("the encoder is not one LSTM layer and a square head")
     return weights
 
 

@@ -68,10 +68,9 @@ def embeddings(count):
 def recognition(x, people, recordings=None, distance=torch.cdist):
     """Return rank-1 by its definition, and the rest from the whole matrix."""
     groups = torch.arange(len(x)) if recordings is None else recordings * 100 + people
-    distances = distance(x, x)
+    distances = distance(x.double(), x.double()).float()
     nearest = distances.masked_fill(groups[:, None] == groups, torch.inf).argmin(1)
     scores = ranking(distances, people, probe_groups=groups).scores()
     del scores["ccr"]
     rank1 = (people[nearest] == people).double().mean().item()
-    # Rounding decides whether a pair ties with its mirror image, which moves MAP a little.
-    return pytest.approx({"rank1": rank1, **scores}, abs=1e-3)
+    return pytest.approx({"rank1": rank1, **scores})

@@ -20,24 +20,31 @@ def all_batches(loader: Iterable[Any]) -> Iterable[Any]:
     twin = copy.copy(loader)
     # Persistent workers serve one iteration at a time. A DataLoader refuses plain assignment.
     vars(twin).update(persistent_workers=False, drop_last=False)
-    if loader.batch_size is not None:
-        vars(twin).update(batch_sampler=BatchSampler(loader.sampler, loader.batch_size, False))
+    if type(loader.batch_sampler) is BatchSampler:
+        vars(twin).update(batch_sampler=BatchSampler(*_order(loader), drop_last=False))
     return twin
 
 
 def has_known_repeats(loader: Any) -> bool:
     """Tell whether the ranks' samples differ but for the padding that `unpadded_rows` finds."""
-    return isinstance(loader, DataLoader) and type(loader.sampler).__name__ in _PADDING_SAMPLERS
+    return isinstance(loader, DataLoader) and type(_order(loader)[0]).__name__ in _PADDING_SAMPLERS
 
 
 def unpadded_rows(loader: Any, batch_index: int, rows: int) -> int:
     """Return how many of a batch's `rows` come before the sample repeated to even out the ranks."""
     if not has_known_repeats(loader):
         return rows
-    sampler, size = loader.sampler, loader.batch_size or 1
+    sampler, size = _order(loader)
     dealt = len(range(sampler.rank, len(sampler.dataset), sampler.num_replicas))
     samples = min(size, len(sampler) - batch_index * size)
     return min(rows, rows * (dealt - batch_index * size) // samples)
+
+
+def _order(loader: DataLoader) -> tuple[Any, int]:
+    """Return the sampler that orders the samples, and how many of them make a batch."""
+    if type(batches := loader.batch_sampler) is BatchSampler:
+        return batches.sampler, batches.batch_size
+    return loader.sampler, 1
 
 
 def unrepeated(shares: Iterable[Sequence[Hashable]]) -> list[bool]:

@@ -96,8 +96,8 @@ class GaitCallback(ScoringCallback):
         return {"rank1": values.pop("ccr"), **values}
 
     def _blocks(self, embeddings: Tensor) -> Distance:
-        if callable(self.distance):
-            distance = self.distance
-        else:
-            distance, embeddings = _DISTANCES[self.distance], embeddings.flatten(1)
-        return lambda rows, columns: distance(embeddings[rows], embeddings[columns])
+        if callable(own := self.distance):
+            return lambda rows, columns: own(embeddings[rows], embeddings[columns])
+        # Rounded from float64, a pair ties with its mirror image in any order of the samples.
+        distance, flat = _DISTANCES[own], embeddings.flatten(1).double()
+        return lambda rows, columns: distance(flat[rows], flat[columns]).float()

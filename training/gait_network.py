@@ -141,7 +141,8 @@ def main(args: ArgsType = None) -> None:
     recipe = GaitRecipe(GaitNetwork, Walks, "gait_network.yaml", args)
     recipe.fit()
     data, trainer = recipe.datamodule, recipe.trainer
-    rank1, eer = (trainer.callback_metrics[key] for key in ("val_rank1", "val_eer"))
+    (scores,) = trainer.validate(recipe.model, datamodule=data, verbose=False)
+    rank1, eer = scores["val_rank1"], scores["val_eer"]
     trainer.print(f"People never learned from: rank-1 {rank1:.3f}, EER {eer:.3f}")
 
     logging.getLogger("pytorch_lightning").setLevel(logging.ERROR)  # No banner for each fold.

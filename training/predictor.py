@@ -133,10 +133,12 @@ class PredictorRecipe(Recipe):
 def main(args: ArgsType = None) -> None:
     recipe = PredictorRecipe(Predictor, Motions, "predictor.yaml", args)
     data, model, trainer = recipe.datamodule, recipe.model, recipe.trainer
+    if recipe.config.data.joints != "body":
+        raise SystemExit("the predictor finds its heading by the hips: keep --data.joints body")
     path = recipe.config.modes
     modes = data.fit_modes(max_epochs=5) if path is None else tg.hmp.ModeModel.load(path)
 
-    scoring = HMPCallback(model.forecast, modes=modes)
+    scoring = HMPCallback(model.forecast, windows=tuple, modes=modes)
     trainer.callbacks.append(scoring)
     recipe.fit()
 

@@ -13,7 +13,7 @@ from torch import Tensor
 
 from torchgait.distances.kernels.cuda import all_pairs, collect
 from torchgait.distances.kernels.cuda.cells import INTERPRETED, OPEN
-from torchgait.distances.kernels.cuda.waves import Batch
+from torchgait.distances.kernels.cuda.waves import Batch, Wave
 from torchgait.distances.kernels.problem import Cost, Pairs, Rule, Sequences
 
 
@@ -32,8 +32,14 @@ def gradients(pairs: Pairs, rule: Rule, x_out: Tensor, y_out: Tensor) -> Tensor:
     with torch.cuda.device_of(pairs.x.frames):
         batch = Batch(pairs, rule)
         x_sums, y_sums = torch.zeros_like(batch.x), torch.zeros_like(batch.y)
-        arguments = batch.x, batch.y, x_sums, y_sums, rule.cost.value
-        result = batch.trace(collect.add_gradients, *arguments)
+
+        def add(wave: Wave, shares: Tensor) -> None:
+            if rule.cost == Cost.EUCLIDEAN:
+                wave.launch(collect.divide_by_distances, shares, batch.x, batch.y)
+            arguments = shares, batch.x, batch.y, x_sums, y_sums, rule.cost.value
+            wave.launch(collect.add_gradients, *arguments, layers=batch.channels)
+
+        result = batch.trace(add)
         x_out += x_sums.T
         y_out += y_sums.T
         return result
@@ -41,12 +47,16 @@ def gradients(pairs: Pairs, rule: Rule, x_out: Tensor, y_out: Tensor) -> Tensor:
 
 def alignments(pairs: Pairs, rule: Rule, out: Tensor) -> Tensor:
     with torch.cuda.device_of(pairs.x.frames):
-        return Batch(pairs, rule).trace(collect.write_alignments, out, out.stride(0))
+        return Batch(pairs, rule).trace(
+            lambda wave, shares: wave.launch(collect.write_alignments, shares, out, out.stride(0))
+        )
 
 
 def paths(pairs: Pairs, rule: Rule, out: Tensor) -> Tensor:
     with torch.cuda.device_of(pairs.x.frames):
-        return Batch(pairs, rule).trace(collect.write_paths, out)
+        return Batch(pairs, rule).trace(
+            lambda wave, shares: wave.launch(collect.write_paths, shares, out)
+        )
 
 
 def open_ends(query: Tensor, recording: Tensor, cost: Cost) -> tuple[Tensor, Tensor]:

@@ -14,11 +14,11 @@ from torchgait.distances.kernels.cuda.cells import (
     HARD,
     INF,
     LANES,
+    LAUNCH_OPTIONS,
     STEPS,
     block_costs,
     fill_column,
     kernel,
-    launch_options,
     load_cell,
     load_smoothing,
     mode_of,
@@ -201,6 +201,6 @@ def matrix(x: Sequences, y: Sequences, band: int, rule: Rule, upper: bool) -> Te
             start if upper else len(x.starts),
             *(smoothing, edges, out[:, start:], out.stride(0)),
             *(rule.cost.value, mode, strip_height(out.dtype, mode)),
-            **launch_options(warps=1),
+            **LAUNCH_OPTIONS,
         )
     return out.masked_fill_(x.unusable(rule.cost)[:, None] | y.unusable(rule.cost), torch.nan)

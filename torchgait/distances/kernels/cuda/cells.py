@@ -20,7 +20,8 @@ INTERPRETED = tl.constexpr(triton.knobs.runtime.interpret)
 INF = tl.constexpr(math.inf)
 
 LANES = tl.constexpr(32)
-"""The threads of a warp. A program that fills cells is one warp."""
+"""The threads of a warp. Every program is one warp."""
+LAUNCH_OPTIONS = {"num_warps": 1, "enable_fp_fusion": True}
 STEPS = tl.constexpr(4)
 """How many columns a thread fills for one pass over the channels."""
 
@@ -42,10 +43,6 @@ def kernel(function: Callable[..., None]) -> Any:
     parameters = inspect.signature(function).parameters.values()
     varying = [each.name for each in parameters if each.annotation is not tl.constexpr]
     return triton.jit(function, do_not_specialize=varying)
-
-
-def launch_options(warps: int) -> dict[str, Any]:
-    return {"num_warps": warps, "enable_fp_fusion": True}
 
 
 def mode_of(gamma: float) -> int:
@@ -81,7 +78,12 @@ def store_cell(at: tl.tensor, cell: tl.tuple, mask: tl.tensor, MODE: tl.constexp
 
 @triton.jit
 def _add_channel(
-    sums: tl.tuple, x: tl.tensor, y: tl.tensor, block: tl.tuple, scale: tl.constexpr, COST: tl.constexpr
+    sums: tl.tuple,
+    x: tl.tensor,
+    y: tl.tensor,
+    block: tl.tuple,
+    scale: tl.constexpr,
+    COST: tl.constexpr,
 ) -> tl.tuple:
     rows, columns = block
     x_values = [tl.load(x + row) for row in rows]
@@ -98,7 +100,9 @@ def _add_channel(
 
 
 @triton.jit
-def _sum_channels(frames: tl.tuple, block: tl.tuple, scale: tl.constexpr, COST: tl.constexpr) -> tl.tuple:
+def _sum_channels(
+    frames: tl.tuple, block: tl.tuple, scale: tl.constexpr, COST: tl.constexpr
+) -> tl.tuple:
     x, y, x_stride, y_stride, channels = frames
     sums = _add_channel((), x, y, block, scale, COST)
     while channels > 1:
@@ -110,7 +114,9 @@ def _sum_channels(frames: tl.tuple, block: tl.tuple, scale: tl.constexpr, COST: 
 
 
 @triton.jit
-def block_costs(frames: tl.tuple, rows: tl.tuple, columns: tl.tuple, COST: tl.constexpr) -> tl.tuple:
+def block_costs(
+    frames: tl.tuple, rows: tl.tuple, columns: tl.tuple, COST: tl.constexpr
+) -> tl.tuple:
     """Return the costs of `rows` against `columns`, column by column, in one flat tuple.
 
     `frames` is (x, y, x_stride, y_stride, channels), with the strides between channels; `rows` and
@@ -149,13 +155,12 @@ def _soft_cell(cost: tl.tensor, options: tl.tuple, smoothing: tl.tuple) -> tl.tu
     weights = [tl.exp2((each - lead) * per_unit) for each in leads]
     weight = tl.maximum(weights[0] + weights[2] + weights[1], 1.0)
     if INTERPRETED or weight.dtype == tl.float64:
-        logarithm = tl.log2(weight)
-    else:
-        logarithm = libdevice.fast_log2f(weight)
+        logarithm, inverse = tl.log2(weight), 1.0 / weight
+    else:  # One instruction each, and within 3e-7 for a weight between 1 and 3.
+        logarithm, inverse = libdevice.fast_log2f(weight), libdevice.fast_dividef(1.0, weight)
     rise = cost - lead - unit * logarithm
     total = base + rise
     error = tl.where(total < INF, rise - (total - base), 0.0)
-    inverse = 1.0 / weight
     return (total, error), [each * inverse for each in weights]
 
 

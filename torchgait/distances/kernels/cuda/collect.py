@@ -1,34 +1,111 @@
 """Turn the alignments of a traced wave into gradients, an alignment matrix or paths.
 
-The tiles of a wave share no row or column, and within a tile the same thread makes every addition
-to an address. So the atomic operations, which spare a load, always happen in the same order.
+A launch makes at most one atomic operation on an address, since the tiles of a wave share no row
+or column. So they only spare a load, and the results are the same in every run.
 """
 
 import triton
 import triton.language as tl
 
-from torchgait.distances.kernels.cuda.cells import EUCLIDEAN, LANES, MANHATTAN, block_costs, kernel
+from torchgait.distances.kernels.cuda.cells import EUCLIDEAN, LANES, MANHATTAN, STEPS, kernel
 from torchgait.distances.kernels.cuda.tiles import (
     ROWS,
-    Layout,
     Tile,
     frames_of,
     has_cells,
-    in_band,
+    is_busy,
+    lane_costs,
     locate,
     share_offset,
     share_slot,
+    step_range,
 )
 
 
 @triton.jit
-def _load_slab(shares: tl.tensor, layout: Layout, tile: Tile, first_row: tl.tensor) -> tl.tuple:
-    """Return `LANES` rows of the tile, its columns, their alignments, and which of them count."""
-    rows, columns = first_row + tl.arange(0, LANES), tl.arange(0, LANES * ROWS)
-    row, column = rows[:, None], columns[None, :]
-    counts = (row < tile.height) & (column < tile.width) & in_band(tile, column - row)
-    at = shares + share_slot(layout) + share_offset(column + row // ROWS, row % ROWS, row // ROWS)
-    return rows, columns, tl.load(at, counts, 0.0), counts
+def _alignments_at(shares: tl.tensor, tile: Tile, step: tl.tensor) -> tl.tuple:
+    """Return where the lanes' alignments of a step are, row by row, and which lanes have some."""
+    lane = tl.arange(0, LANES)
+    first, stop = step_range(tile)
+    column = step - lane
+    traced = is_busy(tile, column) & (first - lane <= column) & (column < stop - lane)
+    places = ()
+    for k in tl.static_range(ROWS):
+        places += (shares + share_offset(step, 0, lane) + share_offset(0, k, 0),)
+    return places, traced
+
+
+@triton.jit
+def _load_alignments(shares: tl.tensor, tile: Tile, step: tl.tensor) -> tl.tuple:
+    places, traced = _alignments_at(shares, tile, step)
+    return [tl.load(at, traced, 0.0) for at in places]
+
+
+@kernel
+def divide_by_distances(
+    plan: tl.tensor,
+    wave: tl.int32,
+    first_strip: tl.int32,
+    shares: tl.tensor,
+    x: tl.tensor,
+    y: tl.tensor,
+) -> None:
+    """Apply the factor that all channels have in the Euclidean cost's derivative."""
+    layout, job, tile = locate(plan, wave, first_strip)
+    if has_cells(tile):
+        shares += share_slot(layout)
+        step, stop = step_range(tile)
+        while step < stop:
+            distances = lane_costs(frames_of(x, y, layout, job, tile), tile, step, EUCLIDEAN)
+            for s in tl.static_range(STEPS):
+                places, traced = _alignments_at(shares, tile, step + s)
+                alignments = [tl.load(at, traced, 0.0) for at in places]
+                for k in tl.static_range(ROWS):
+                    distance = distances[s * ROWS + k]
+                    tl.store(places[k], tl.where(distance > 0, alignments[k] / distance, 0), traced)
+            step += STEPS
+
+
+@triton.jit
+def _add_channel_gradients(
+    frames: tl.tuple, outputs: tl.tuple, shares: tl.tensor, tile: Tile, COST: tl.constexpr
+) -> None:
+    """A row's sum stays in its lane. A column's sum is handed up, and ends in the first lane."""
+    lane = tl.arange(0, LANES)
+    next_lane = tl.minimum(lane + 1, LANES - 1)
+    # A difference of halves cannot overflow, so a cell without alignment adds exactly 0.
+    half: tl.constexpr = 1 if COST == MANHATTAN else 0.5
+    factor: tl.constexpr = 1 if COST == MANHATTAN else (2 if COST == EUCLIDEAN else 4)
+    x_values = ()
+    for k in tl.static_range(ROWS):
+        x_values += (half * tl.load(frames[0] + tl.minimum(lane * ROWS + k, tile.height - 1)),)
+    row_sums = [tl.zeros_like(value) for value in x_values]
+    column_sum = row_sums[0]
+    step = step_range(tile)[1] - 1
+    while step >= tl.maximum(tile.low, 0):
+        alignments = ()
+        y_values = ()
+        for s in tl.static_range(STEPS):
+            alignments += (_load_alignments(shares, tile, step - s),)
+            column = tl.minimum(tl.maximum(step - s - lane, 0), tile.width - 1)
+            y_values += (half * tl.load(frames[1] + column),)
+        for s in tl.static_range(STEPS):
+            column_sum = tl.where(lane == LANES - 1, 0.0, tl.gather(column_sum, next_lane, 0))
+            added = ()
+            for k in tl.static_range(ROWS):
+                slope = x_values[k] - y_values[s]
+                if COST == MANHATTAN:
+                    slope = tl.where(slope > 0, 1.0, tl.where(slope < 0, -1.0, slope))
+                added += (row_sums[k] + alignments[s][k] * slope,)
+                column_sum -= alignments[s][k] * slope
+            row_sums = added
+            column = step - s - lane
+            done = (lane == 0) & is_busy(tile, column)
+            tl.atomic_add(outputs[1] + column, factor * column_sum, done, sem="relaxed")
+        step -= STEPS
+    for k in tl.static_range(ROWS):
+        row = lane * ROWS + k
+        tl.atomic_add(outputs[0] + row, factor * row_sums[k], row < tile.height, sem="relaxed")
 
 
 @kernel
@@ -43,35 +120,16 @@ def add_gradients(
     y_out: tl.tensor,
     COST: tl.constexpr,
 ) -> None:
+    """The grid's third axis shares out the channels."""
     layout, job, tile = locate(plan, wave, first_strip)
-    frames = frames_of(x, y, layout, job, tile)
-    outputs = frames_of(x_out, y_out, layout, job, tile)
-    first_row = tl.where(has_cells(tile), 0, tile.height)
-    while first_row < tile.height:
-        rows, columns, weights, _ = _load_slab(shares, layout, tile, first_row)
-        x_frame, y_frame = tl.minimum(rows, tile.height - 1), tl.minimum(columns, tile.width - 1)
-        if COST == EUCLIDEAN:
-            distances = block_costs(frames, (x_frame[:, None],), (y_frame[None, :],), COST)[0]
-            weights = tl.where(distances > 0, 2 * weights / distances, 0.0)
-        elif COST != MANHATTAN:
-            weights *= 4
-        # Far from the path, whole slabs have no weight.
-        channels = tl.where(tl.max(weights) > 0, layout.channels, 0)
-        channel = tl.zeros_like(channels)
-        while channel < channels:
+    if has_cells(tile):
+        channel = tl.program_id(2)
+        while channel < layout.channels:
             x_offset, y_offset = channel * layout.x_stride, channel * layout.y_stride
-            x_values = tl.load(frames[0] + x_offset + x_frame[:, None])
-            y_values = tl.load(frames[1] + y_offset + y_frame[None, :])
-            if COST == MANHATTAN:
-                pulls = tl.where(x_values > y_values, weights, -weights)
-                pulls = tl.where(x_values == y_values, 0.0, pulls)
-            else:  # The difference of halves cannot overflow, so a weight of 0 gives 0.
-                pulls = weights * (0.5 * x_values - 0.5 * y_values)
-            x_at, y_at = outputs[0] + x_offset + rows, outputs[1] + y_offset + columns
-            tl.atomic_add(x_at, tl.sum(pulls, 1), rows < tile.height, sem="relaxed")
-            tl.atomic_add(y_at, -tl.sum(pulls, 0), columns < tile.width, sem="relaxed")
-            channel += 1
-        first_row += LANES
+            frames = frames_of(x + x_offset, y + y_offset, layout, job, tile)
+            outputs = frames_of(x_out + x_offset, y_out + y_offset, layout, job, tile)
+            _add_channel_gradients(frames, outputs, shares + share_slot(layout), tile, COST)
+            channel += tl.num_programs(2)
 
 
 @kernel
@@ -84,12 +142,16 @@ def write_alignments(
     out_stride: tl.int64,
 ) -> None:
     layout, job, tile = locate(plan, wave, first_strip)
-    first_row = tl.where(has_cells(tile), 0, tile.height)
-    while first_row < tile.height:
-        rows, columns, alignments, counts = _load_slab(shares, layout, tile, first_row)
-        row_starts = out + (job.x_start + tile.top + rows) * out_stride + tile.left
-        tl.store(row_starts[:, None] + columns[None, :], alignments, counts)
-        first_row += LANES
+    if has_cells(tile):
+        lane = tl.arange(0, LANES)
+        out += (job.x_start + tile.top) * out_stride + tile.left
+        step, stop = step_range(tile)
+        while step < stop:
+            alignments = _load_alignments(shares + share_slot(layout), tile, step)
+            for k in tl.static_range(ROWS):
+                at = out + (lane * ROWS + k) * out_stride + (step - lane)
+                tl.store(at, alignments[k], alignments[k] > 0)
+            step += 1
 
 
 @kernel
@@ -97,13 +159,24 @@ def write_paths(
     plan: tl.tensor, wave: tl.int32, first_strip: tl.int32, shares: tl.tensor, spans: tl.tensor
 ) -> None:
     layout, job, tile = locate(plan, wave, first_strip)
-    first_row = tl.where(has_cells(tile), 0, tile.height)
-    while first_row < tile.height:
-        rows, columns, alignments, _ = _load_slab(shares, layout, tile, first_row)
-        start = tl.min(tl.where(alignments > 0, columns[None, :], tile.width), 1)
-        stop = tl.max(tl.where(alignments > 0, columns[None, :] + 1, 0), 1)
-        at = spans + 2 * (job.x_start + tile.top + rows)
-        # Waves come from right to left, so a row's last start is its first column.
-        tl.store(at, tile.left + start, stop > 0)
-        tl.atomic_max(at + 1, tile.left + stop, stop > 0, sem="relaxed")
-        first_row += LANES
+    if has_cells(tile):
+        lane = tl.arange(0, LANES)
+        runs = ()  # Each row's last column on the path, and its number of cells there.
+        for _ in tl.static_range(ROWS):
+            runs += ((0 * lane, 0 * lane),)
+        step, stop = step_range(tile)
+        while step < stop:
+            alignments = _load_alignments(shares + share_slot(layout), tile, step)
+            longer = ()
+            for k in tl.static_range(ROWS):
+                last, count = runs[k]
+                on_path = alignments[k] > 0
+                longer += ((tl.where(on_path, step - lane, last), count + on_path.to(tl.int32)),)
+            runs = longer
+            step += 1
+        for k in tl.static_range(ROWS):
+            at = spans + 2 * (job.x_start + tile.top + lane * ROWS + k)
+            run_stop, run_length = tile.left + runs[k][0] + 1, runs[k][1]
+            # Waves come from right to left, so the last start that a row gets is its first column.
+            tl.store(at, run_stop - run_length, run_length > 0)
+            tl.atomic_max(at + 1, run_stop, run_length > 0, sem="relaxed")

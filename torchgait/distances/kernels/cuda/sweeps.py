@@ -9,11 +9,9 @@ import triton.language as tl
 
 from torchgait.distances.kernels.cuda.cells import (
     GIVEN,
-    INF,
     LANES,
     OPEN,
     STEPS,
-    block_costs,
     fill_column,
     kernel,
     load_cell,
@@ -29,6 +27,8 @@ from torchgait.distances.kernels.cuda.tiles import (
     frames_of,
     has_cells,
     in_band,
+    is_busy,
+    lane_costs,
     locate,
     share_offset,
     share_slot,
@@ -44,11 +44,6 @@ def _lane_if(lane: tl.constexpr, condition: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _is_busy(tile: Tile, lane: tl.tensor, column: tl.tensor) -> tl.tensor:
-    return (column >= 0) & (column < tile.width) & (lane * ROWS < tile.height)
-
-
-@triton.jit
 def _is_last(job: Job, tile: Tile, row: tl.tensor) -> tl.tensor:
     """Tell whether `row` ends in the table's last cell."""
     return row == tl.where(tile.left + tile.width == job.width, job.height - 1 - tile.top, -1)
@@ -60,7 +55,9 @@ def _either(condition: tl.tensor, cell: tl.tuple, other: tl.tuple) -> tl.tuple:
 
 
 @triton.jit
-def _cell_above(edge: tl.tensor, tile: Tile, column: tl.tensor, exists: tl.tensor, MODE: tl.constexpr) -> tl.tuple:
+def _cell_above(
+    edge: tl.tensor, tile: Tile, column: tl.tensor, exists: tl.tensor, MODE: tl.constexpr
+) -> tl.tuple:
     """Give the first lane its column's cell in the row above the tile."""
     wanted = _lane_if(0, tile.top > 0) & exists & in_band(tile, column + 1)
     total, extra = load_cell(edge + 2 * column, wanted, MODE)
@@ -68,26 +65,6 @@ def _cell_above(edge: tl.tensor, tile: Tile, column: tl.tensor, exists: tl.tenso
         total = tl.where(tile.top == 0, 0.0, total)
         extra = tl.where(tile.top == 0, (tile.left + column + 1).to(extra.dtype), extra)
     return total, extra
-
-
-@triton.jit
-def _masked_costs(frames: tl.tuple, tile: Tile, step: tl.tensor, COST: tl.constexpr) -> tl.tuple:
-    """Return each lane's costs for the next steps, and +inf for the cells that do not count."""
-    lane = tl.arange(0, LANES)
-    rows = ()
-    for k in tl.static_range(ROWS):
-        rows += (tl.minimum(lane * ROWS + k, tile.height - 1),)
-    columns = ()
-    for s in tl.static_range(STEPS):
-        columns += (tl.minimum(tl.maximum(step - lane + s, 0), tile.width - 1),)
-    costs = block_costs(frames, rows, columns, COST)
-    offset = step - lane - lane * ROWS
-    masked = ()
-    for s in tl.static_range(STEPS):
-        for k in tl.static_range(ROWS):
-            counts = in_band(tile, offset + (s - k)) & (lane * ROWS + k < tile.height)
-            masked += (tl.where(counts, costs[s * ROWS + k], INF),)
-    return masked
 
 
 @triton.jit
@@ -128,12 +105,12 @@ def _advance(
         for s in tl.static_range(STEPS):
             column = step - lane + s
             upper_edge += (_cell_above(over, tile, column, column < tile.width, MODE),)
-        costs = _masked_costs(frames, tile, step, COST)
+        costs = lane_costs(frames, tile, step, COST)
         # Triton's compile time grows with the cube of a kernel's size, so this is left for LLVM
         # to unroll, and the tuples rotate instead of being indexed.
         for _ in range(STEPS):
             column = step - lane
-            busy = _is_busy(tile, lane, column)
+            busy = is_busy(tile, column)
             handed_down = [tl.gather(part, previous_lane, 0) for part in cells[ROWS - 1]]
             above = _either(lane == 0, upper_edge[0], handed_down)
             filled, parts = fill_column(costs, corner, above, cells, smoothing, MODE)
@@ -203,7 +180,7 @@ def _retreat(flows: tl.tensor, shares: tl.tensor, layout: Layout, job: Job, tile
         lower_edge = ()
         for s in tl.static_range(STEPS):
             column = step - lane + s
-            busy = _is_busy(tile, lane, column)
+            busy = is_busy(tile, column)
             counts = busy & has_under & in_band(tile, column - (LANES * ROWS - 1))
             lower_edge += (tl.load(under + column, counts, 0.0),)
             for k in tl.static_range(ROWS):
@@ -213,7 +190,7 @@ def _retreat(flows: tl.tensor, shares: tl.tensor, layout: Layout, job: Job, tile
                 parts += ((diagonal, upper, tl.load(at + 2 * LANES, busy, 1.0)),)
         for s in tl.static_range(STEPS - 1, -1, -1):
             column = step - lane + s
-            busy = _is_busy(tile, lane, column)
+            busy = is_busy(tile, column)
             upward, slanting = lower_edge[s], tl.zeros_like(to_corner)
             leftward = ()
             for k in tl.static_range(ROWS - 1, -1, -1):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import triton
 import triton.language as tl
 
-from torchgait.distances.kernels.cuda.cells import LANES
+from torchgait.distances.kernels.cuda.cells import INF, LANES, STEPS, block_costs
 
 ROWS = tl.constexpr(4)
 
@@ -104,6 +104,12 @@ def in_band(tile: Tile, offset: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def is_busy(tile: Tile, column: tl.tensor) -> tl.tensor:
+    """Tell which lanes have a cell of the tile in their `column`."""
+    return (column >= 0) & (column < tile.width) & (tl.arange(0, LANES) * ROWS < tile.height)
+
+
+@triton.jit
 def step_range(tile: Tile) -> tl.tuple:
     """Return the steps that meet the band, and the one before, which fetches the corner."""
     first = tl.maximum(tile.low, 0) + tl.maximum(-tile.high, 0) // ROWS
@@ -118,6 +124,26 @@ def frames_of(x: tl.tensor, y: tl.tensor, layout: Layout, job: Job, tile: Tile) 
     x += job.x_start + tile.top
     y += job.y_start + tile.left
     return x, y, layout.x_stride, layout.y_stride, layout.channels.to(tl.int32)
+
+
+@triton.jit
+def lane_costs(frames: tl.tuple, tile: Tile, step: tl.tensor, COST: tl.constexpr) -> tl.tuple:
+    """Return each lane's costs for the next steps, and +inf for the cells that do not count."""
+    lane = tl.arange(0, LANES)
+    rows = ()
+    for k in tl.static_range(ROWS):
+        rows += (tl.minimum(lane * ROWS + k, tile.height - 1),)
+    columns = ()
+    for s in tl.static_range(STEPS):
+        columns += (tl.minimum(tl.maximum(step - lane + s, 0), tile.width - 1),)
+    costs = block_costs(frames, rows, columns, COST)
+    offset = step - lane - lane * ROWS
+    masked = ()
+    for s in tl.static_range(STEPS):
+        for k in tl.static_range(ROWS):
+            counts = in_band(tile, offset + (s - k)) & (lane * ROWS + k < tile.height)
+            masked += (tl.where(counts, costs[s * ROWS + k], INF),)
+    return masked
 
 
 @triton.jit

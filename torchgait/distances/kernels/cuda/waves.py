@@ -1,25 +1,24 @@
 """Plan the waves of tiles for a batch of pairs, and launch them. The host never waits."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torchgait.distances.kernels.cuda.cells import LANES, launch_options, mode_of, smoothing_for
+from torchgait.distances.kernels.cuda.cells import LANES, LAUNCH_OPTIONS, mode_of, smoothing_for
 from torchgait.distances.kernels.cuda.sweeps import fill_tiles, trace_tiles
 from torchgait.distances.kernels.cuda.tiles import ROWS, Job, Layout
 from torchgait.distances.kernels.problem import Cost, Pairs, Rule
 
-SCRATCH_BYTES = 2**28
+SCRATCH_BYTES = 2**29
 """Jobs take turns so as to stay within this, unless a single one needs more."""
 BUSY_JOBS = 2048
 """This many warps fill a large GPU, so that narrow tiles would add launches and no speed."""
 WIDEST_TILE = 4096
-COLLECTING_WARPS = 4
-MOST_JOBS = 65535
-"""CUDA's limit on a grid's second axis."""
+GRID_LIMIT = 65535
+"""CUDA's limit on a grid's second and third axes."""
 
 
 class Wave(NamedTuple):
@@ -28,17 +27,19 @@ class Wave(NamedTuple):
     strips: range
     jobs: int
 
-    def launch(self, kernel: Any, *arguments: Any, warps: int = 1) -> None:
-        grid = len(self.strips), self.jobs
-        kernel[grid](self.plan, self.number, self.strips.start, *arguments, **launch_options(warps))
+    def launch(self, kernel: Any, *arguments: Any, layers: int = 1) -> None:
+        grid = len(self.strips), self.jobs, min(layers, GRID_LIMIT)
+        kernel[grid](self.plan, self.number, self.strips.start, *arguments, **LAUNCH_OPTIONS)
 
 
 class _Schedule(NamedTuple):
+    members: np.ndarray
     layout: Layout
     waves: dict[int, range]
     """The strips in which each wave has a tile."""
-    scratch: tuple[int, ...]
-    """How many numbers a job needs for its edges and, if it is traced, its flows and shares."""
+    jobs_at_once: int
+    scratch: list[int]
+    """How many numbers those jobs need for edges and, if they are traced, flows and shares."""
 
 
 class Batch:
@@ -68,8 +69,8 @@ class Batch:
         self.fill(out, mode_of(self.rule.gamma))
         return self._totals(out)
 
-    def trace(self, collector: Any, *arguments: Any) -> Tensor:
-        """Return the values, and run a kernel of `collect` on each wave, from last to first."""
+    def trace(self, collect: Callable[[Wave, Tensor], None]) -> Tensor:
+        """Return the values, and hand `collect` each wave's alignments, from last to first."""
         out = self.x.new_empty(len(self.low), self.rule.groups)
         constants = self.rule.cost.value, mode_of(self.rule.gamma)
         for waves, (edges, flows, shares) in self._turns(traced=True):
@@ -78,7 +79,7 @@ class Batch:
                 wave.launch(fill_tiles, *buffers, *constants)
             for wave in reversed(waves):
                 wave.launch(trace_tiles, *buffers, flows, shares, *constants)
-                wave.launch(collector, shares, *arguments, warps=COLLECTING_WARPS)
+                collect(wave, shares)
         return self._totals(out)
 
     def _totals(self, out: Tensor) -> Tensor:
@@ -86,20 +87,18 @@ class Batch:
 
     def _turns(self, traced: bool) -> Iterator[tuple[list[Wave], tuple[Tensor, ...]]]:
         """Yield the waves and the scratch memory of as many jobs at a time as fit."""
-        for members in self._size_classes():
-            layout, waves, sizes = self._schedule(members, traced)
+        schedules = [self._schedule(members, traced) for members in self._size_classes()]
+        memory = self.x.new_empty(max(sum(schedule.scratch) for schedule in schedules))
+        for members, layout, waves, at_once, sizes in schedules:
+            scratch = memory[: sum(sizes)].split(sizes)
             count = len(members) * self.rule.groups
-            fitting = max(1, SCRATCH_BYTES // (sum(sizes) * self.x.element_size()))
-            at_once = min(count, fitting, MOST_JOBS)
-            scratch = self.x.new_empty(sum(sizes) * at_once).split([n * at_once for n in sizes])
             for start in range(0, count, at_once):
                 jobs = self._jobs(members, np.arange(start, min(start + at_once, count)))
                 plan = self.pairs.x.on_device(np.vstack([layout, jobs]))
                 yield [Wave(plan, *wave, len(jobs)) for wave in waves.items()], scratch
-            del scratch
 
     def _size_classes(self) -> list[np.ndarray]:
-        """Group pairs whose lengths are within a factor of two, as each gets room for the largest."""
+        """Group pairs of lengths within a factor of two, as each gets the largest one's room."""
         lengths = np.stack([self.pairs.x.lengths, self.pairs.y.lengths])
         _, (heights, widths) = np.frexp((lengths - 1) // (2 * LANES.value * ROWS.value))
         classes = heights * 64 + widths
@@ -109,7 +108,8 @@ class Batch:
         height, width = (int(side.lengths[members].max()) for side in self.pairs[:2])
         low, high = int(self.low[members].min()), int(self.high[members].max())
         rows = columns = LANES.value * ROWS.value
-        if not traced and (height <= rows or len(members) * self.rule.groups >= BUSY_JOBS):
+        count = len(members) * self.rule.groups
+        if not traced and (height <= rows or count >= BUSY_JOBS):
             columns = WIDEST_TILE
         columns = min(columns, width)
         last_strip, last_tile = (height - 1) // rows, (width - 1) // columns
@@ -126,8 +126,10 @@ class Batch:
         strides = self.x.shape[1], self.y.shape[1]
         layout = Layout(*strides, self.channels, columns, steps, breadth, depth)
         edge = breadth * (rows + columns + 1)
-        tracing = (3 * edge, breadth * steps * 3 * rows) if traced else ()
-        return _Schedule(layout, waves, (2 * depth * edge, *tracing))
+        sizes = [2 * depth * edge] + ([3 * edge, breadth * steps * 3 * rows] if traced else [])
+        fitting = max(1, SCRATCH_BYTES // (sum(sizes) * self.x.element_size()))
+        at_once = min(count, fitting, GRID_LIMIT)
+        return _Schedule(members, layout, waves, at_once, [at_once * size for size in sizes])
 
     def _jobs(self, members: np.ndarray, positions: np.ndarray) -> np.ndarray:
         x, y, _ = self.pairs

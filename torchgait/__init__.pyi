@@ -3,6 +3,7 @@ from . import hmp as hmp
 from . import lightning as lightning
 from . import metrics as metrics
 from . import mocap as mocap
+from . import viz as viz
 from .distances import SoftDTWLoss as SoftDTWLoss
 from .distances import dba as dba
 from .distances import dtw as dtw

@@ -1,0 +1,70 @@
+"""An orthographic view of line segments in space, with y up."""
+
+import math
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.colors import to_rgb
+
+_ELEVATION = math.radians(12)
+_THREE_QUARTERS = 25  # Degrees from a pure side view, in which the two sides hide each other.
+_FADING = 0.55  # The share of white in the furthest bone.
+
+
+class Strokes(NamedTuple):
+    """L lines in each of T frames: `ends` (T, L, 2, 2), `colours` (T, L, 3), `widths` (T, L)."""
+
+    ends: np.ndarray
+    colours: np.ndarray
+    widths: np.ndarray
+
+    @classmethod
+    def join(cls, parts: list["Strokes"]) -> "Strokes":
+        """Return the strokes of all parts, with later ones drawn over earlier ones."""
+        return cls(*(np.concatenate(arrays, 1) for arrays in zip(*parts, strict=True)))
+
+    def moved(self, right: float, up: float) -> "Strokes":
+        """Return the strokes elsewhere in the picture."""
+        return self._replace(ends=self.ends + np.array([right, up]))
+
+    def at(self, frames: np.ndarray | slice) -> "Strokes":
+        """Return some of the frames."""
+        return Strokes(*(values[frames] for values in self))
+
+
+@dataclass(frozen=True)
+class Camera:
+    """Looks along -z at an `azimuth` of 0 degrees, and along -x at 90, from a little above."""
+
+    azimuth: float
+
+    @classmethod
+    def facing(cls, bones: np.ndarray, azimuth: float | None) -> "Camera":
+        """Return the camera at `azimuth`, or else one that shows `bones` (T, L, 2, 3) moving."""
+        if azimuth is not None:
+            if not math.isfinite(azimuth):
+                raise ValueError(f"azimuth must be a number of degrees, got {azimuth}")
+            return cls(azimuth)
+        ground = np.nan_to_num(bones[..., [0, 2]])
+        # The pose itself decides for a body that hardly moves.
+        x, z = np.concatenate([ground - ground.mean(0), 0.2 * ground]).reshape(-1, 2).T
+        widest = math.atan2(-2 * x @ z, x @ x - z @ z) / 2
+        return cls(math.degrees(widest) + _THREE_QUARTERS)
+
+    def draw(
+        self, bones: np.ndarray, colours: str | list[str], width: float, *, shaded: bool = True
+    ) -> Strokes:
+        """Project `bones` (T, L, 2, 3), in one colour or one a frame. Shading pales far bones."""
+        cos, sin = math.cos(math.radians(self.azimuth)), math.sin(math.radians(self.azimuth))
+        right, near = bones @ [cos, 0, -sin], bones @ [sin, 0, cos]
+        up = bones[..., 1] * math.cos(_ELEVATION) - near * math.sin(_ELEVATION)
+        ends, depths = np.stack([right, up], -1), np.nan_to_num(near.mean(-1))
+        rgb = np.array([to_rgb(colour) for colour in np.atleast_1d(colours)])[:, None]
+        white = np.zeros_like(depths)
+        if shaded:
+            order = depths.argsort(1)
+            ends = np.take_along_axis(ends, order[..., None, None], 1)
+            behind = np.median(depths, 1, keepdims=True) - np.take_along_axis(depths, order, 1)
+            white = _FADING * np.clip(behind / (depths.std() or 1), 0, 1)
+        return Strokes(ends, rgb + white[..., None] * (1 - rgb), np.full_like(depths, width))

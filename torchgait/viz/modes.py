@@ -1,0 +1,169 @@
+"""The map of a mode model, and what its modes look like."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from matplotlib import colormaps
+from matplotlib.axes import Axes
+from matplotlib.patheffects import withStroke
+from torch import Tensor
+
+from torchgait.hmp import ModeModel
+from torchgait.hmp.modes.encoder import CONTEXT_FRAMES
+from torchgait.hmp.modes.layout import nearest_centre
+from torchgait.hmp.modes.scores import ABNORMAL
+from torchgait.tensors import TensorLike, require_finite
+from torchgait.viz.animation import Animation, shown_frames
+from torchgait.viz.bones import rooted_bones
+from torchgait.viz.camera import Camera
+from torchgait.viz.motions import BONE_WIDTH, after_past, continuations, of_one_query
+from torchgait.viz.style import BLUE, GREEN, INK, ORANGE, PALE, axes_or_new, legend_beside
+
+_MOST_NUMBERED = 40
+
+
+def plot_modes(
+    modes: ModeModel,
+    past: TensorLike | None = None,
+    pred: TensorLike | None = None,
+    truths: TensorLike | None = None,
+    *,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw the training motions by mode, and on them one query's predictions and ground truths.
+
+    With `truths`, only the valid modes are coloured and numbered, and a prediction's marker tells
+    whether it lies in a valid mode, in another, or in none. A layout of more than two dimensions
+    is shown along its two principal axes; modes are always assigned in the whole layout.
+
+    Args:
+        past: The query's observed frames, (B, J, 3).
+        pred: Its predictions, (S, T, J, 3).
+        truths: Its multimodal ground truths, (K, T, J, 3). For query q they are
+            `future[find_multimodal(past, modes.threshold)[q]]`.
+    """
+    if (past is None) != (pred is None and truths is None):
+        raise ValueError("past needs pred or truths, and they need past")
+    shown = torch.ones(modes.n_modes, dtype=torch.bool)
+    marks: list[tuple[str, Tensor, dict[str, Any]]] = []
+    if truths is not None:
+        points, _, nearest = _placed(modes, past, truths, "truths")
+        shown = torch.isin(torch.arange(modes.n_modes), nearest)
+        marks.append(("ground truth", points, {"marker": "o", "fc": "none", "ec": INK, "s": 34}))
+    if pred is not None:
+        points, distances, nearest = _placed(modes, past, pred, "pred")
+        is_normal, solid = distances <= modes.tau, {"ec": "white", "s": 48, "linewidths": 0.5}
+        name = "prediction" if truths is None else "prediction, valid mode"
+        marks.append((name, points[is_normal & shown[nearest]], solid | {"marker": "^", "c": BLUE}))
+        if truths is not None:
+            strays = points[is_normal & ~shown[nearest]]
+            marks.append(("prediction, other mode", strays, solid | {"marker": "v", "c": ORANGE}))
+        marks.append(("prediction, abnormal", points[~is_normal], {"marker": "x", "c": ORANGE}))
+
+    ax = axes_or_new(ax, 6.8 if marks else 4.8, 4.4)
+    basis = _plane(modes.points.cpu().double())
+
+    def on_map(points: Tensor) -> np.ndarray:
+        return (points.cpu().double() @ basis).T.numpy()
+
+    labels = modes.labels.cpu()
+    is_coloured = shown[labels] & (labels != ABNORMAL)
+    colours = colormaps["Set2"](shown.cumsum(0)[labels[is_coloured]].numpy() % 7)
+    # One picture in place of thousands of dots keeps a PDF or an SVG small.
+    dots: dict[str, Any] = {"s": np.clip(2e4 / len(labels), 2, 16), "lw": 0, "rasterized": True}
+    ax.scatter(*on_map(modes.points.cpu()[~is_coloured]), c=PALE, **dots)
+    ax.scatter(*on_map(modes.points.cpu()[is_coloured]), c=colours, **dots)
+    for name, points, look in marks:
+        ax.scatter(*on_map(points), label=f"{name} ({len(points)})", **({"linewidths": 0.9} | look))
+    if shown.sum() <= _MOST_NUMBERED:
+        for mode in shown.nonzero()[:, 0].tolist():
+            ax.annotate(
+                str(mode),
+                tuple(on_map(modes.centres[mode : mode + 1])[:, 0]),
+                xytext=(7, 7) if marks else (0, 0),
+                textcoords="offset points",
+                ha="left" if marks else "center",
+                va="center",
+                size="small",
+                weight="bold",
+                path_effects=[withStroke(linewidth=2.5, foreground="white")],
+            )
+    axis = "UMAP" if len(basis) == 2 else "Principal axis"
+    ax.set(xticks=[], yticks=[], xlabel=f"{axis} 1", ylabel=f"{axis} 2")
+    if marks:
+        legend_beside(ax, handletextpad=0.2)
+    return ax
+
+
+def animate_modes(
+    modes: ModeModel,
+    past: TensorLike | None = None,
+    truths: TensorLike | None = None,
+    *,
+    fps: float,
+    limit: int = 12,
+    joint_names: Sequence[str] | None = None,
+    parents: Sequence[int] | None = None,
+    azimuth: float | None = None,
+) -> Animation:
+    """Animate one example for each valid mode of a query, or without a query for each mode.
+
+    A valid mode's example is the ground truth nearest its centre, after the query's past. Without
+    a query, it is the training motion nearest the centre. Of more than `limit` modes, those with
+    the most motions are shown. `past` and `truths` are those of `plot_modes`, and the other
+    arguments those of `animate_predictions`.
+    """
+    if limit < 1:
+        raise ValueError(f"limit must be at least 1, got {limit}")
+    if past is not None and truths is not None:
+        _, distances, nearest = _placed(modes, past, truths, "truths")
+        chosen = _most_common(nearest, limit)
+        examples = distances.where(nearest == chosen[:, None], torch.inf).argmin(1)
+        before = of_one_query(past, "past", "frames")
+        motions = after_past(before, of_one_query(truths, "truths", "truths", "frames")[examples])
+        observed = len(before)
+    elif past is not None or truths is not None:
+        raise ValueError("past and truths go together")
+    elif len(modes.representatives) == 0:
+        raise ValueError("an imported mode model holds no motions; pass a query's past and truths")
+    else:
+        chosen = _most_common(modes.labels[modes.labels != ABNORMAL].cpu(), limit)
+        motions, observed = modes.representatives[chosen], CONTEXT_FRAMES
+
+    frames = shown_frames(motions.shape[1], fps)
+    bones = rooted_bones(motions, joint_names, parents, modes.body.up_axis)
+    panels = {}
+    for mode, motion in zip(chosen.tolist(), bones, strict=True):
+        # A shared past must look the same in every panel, but training motions face any way.
+        camera = Camera.facing(motion if past is None else bones[0], azimuth)
+        panel = continuations(camera, motion[None], observed, frames, GREEN, BONE_WIDTH)
+        panels[f"mode {mode}"] = panel
+    return Animation(panels, (frames + 1 - observed) / fps)
+
+
+def _placed(modes: ModeModel, past: Any, futures: TensorLike, name: str) -> tuple[Tensor, ...]:
+    """Return each future's place, its distance to the nearest centre, and that centre's mode."""
+    before, after = (
+        of_one_query(past, "past", "frames"),
+        of_one_query(futures, name, name, "frames"),
+    )
+    require_finite(before, "past")
+    require_finite(after, name)
+    # One pose is too little for the statistical checks, which would refuse a person lying down.
+    (points,) = modes.embed(before[None], after[None], check=False)
+    return points, *nearest_centre(points, modes.centres)
+
+
+def _most_common(labels: Tensor, limit: int) -> Tensor:
+    distinct, counts = labels.unique(return_counts=True)
+    return distinct[counts.argsort(descending=True, stable=True)[:limit]].sort().values
+
+
+def _plane(points: Tensor) -> Tensor:
+    """Return the directions (D, 2) along which a layout is drawn."""
+    dimensions = points.shape[1]
+    if dimensions <= 2:
+        return torch.eye(dimensions, 2, dtype=points.dtype)
+    return torch.linalg.eigh(points.T.cov()).eigenvectors[:, [-1, -2]]

@@ -1,0 +1,88 @@
+"""What a page says about a gait report and about an HMP report."""
+
+from collections.abc import Sequence
+
+from matplotlib.figure import Figure
+
+from torchgait import gait, hmp
+from torchgait.viz import markup
+from torchgait.viz.curves import (
+    figure_size,
+    plot_cmc,
+    plot_far_frr,
+    plot_precision_recall,
+    plot_roc,
+)
+from torchgait.viz.scores import plot_scores
+
+_CURVES = {
+    "How often the right person is among the nearest (CMC).": plot_cmc,
+    "Genuine pairs accepted against impostor pairs accepted (ROC).": plot_roc,
+    "Errors as the threshold grows. The two rates cross at the EER.": plot_far_frr,
+    "Precision against recall, over all pairs.": plot_precision_recall,
+}
+_GAIT_KEY = (
+    "Higher is better for CCR (correct classification rate), AUC (area under the ROC curve), MAP "
+    "(mean average precision), DI (Dunn index), SC (silhouette) and FDR (Fisher's ratio). Lower is "
+    "better for EER (equal error rate) and DBI (Davies-Bouldin index). TD is a template's size."
+)
+_HMP_KEY = (
+    "In brackets are 95% bootstrap intervals. Lower is better for the errors (ADE, FDE, MMADE, "
+    "MMFDE, APDE, CMD, stretch and jitter). APD measures diversity, which noise raises too."
+)
+_MODES_KEY = "Higher is better for MMCM, coverage and validity."
+_HMP_PLOTTED = ("ade", "fde", "mmade", "apd", "mmcm", "mmcm_strict", "coverage", "validity")
+_PLOTS_PER_ROW = 4
+
+
+def gait_section(report: gait.Report) -> list[str]:
+    """Return the table, the scores with their spread, the four curves and the settings."""
+    data, *remarks = report.remarks()
+    curves = []
+    for caption, plot in _CURVES.items():
+        ax = Figure(figure_size(len(report.methods)), layout="constrained").add_subplot()
+        curves.append(markup.figure(caption, plot(report, ax=ax)))
+    scores = _score_grid(report, len(report.methods), ["ccr", "eer", "auc", "map"])
+    return [
+        markup.element("h2", "Gait recognition"),
+        markup.element("p", f"{data}."),
+        markup.table(report.table()),
+        *_remarks([*remarks, _GAIT_KEY]),
+        markup.figure("Methods by CCR. Bars reach one standard deviation either way.", scores),
+        markup.group("div", curves, "pairs"),
+        markup.folded("Notes on the data", _remarks(report.notes)),
+        markup.settings(report.settings),
+    ]
+
+
+def hmp_section(report: hmp.Report) -> list[str]:
+    """Return the table, the main scores with their intervals, each class, and the settings."""
+    table, contents = report.table(intervals=True, transposed=True), report.to_dict()
+    plotted = [metric for metric in _HMP_PLOTTED if any(row[0] == metric for row in table.rows)]
+    has_classes = all(scores.classes is not None for scores in report.models.values())
+    own_settings = {name: model["settings"] for name, model in contents["models"].items()}
+    return [
+        markup.element("h2", "Motion prediction"),
+        markup.element("p", f"Scored with {report.conditions()}."),
+        markup.table(table),
+        *_remarks([_HMP_KEY, *[_MODES_KEY] * ("mmcm" in plotted), *report.notes]),
+        markup.figure(
+            "The main scores. Bars are 95% bootstrap intervals.",
+            _score_grid(report, len(report.models), plotted),
+        ),
+        markup.folded("Each class", [markup.table(report.class_table())] if has_classes else []),
+        markup.settings(contents["settings"] | {"models": own_settings}),
+    ]
+
+
+def _remarks(lines: Sequence[str]) -> list[str]:
+    return [markup.element("p", line, "remark") for line in lines]
+
+
+def _score_grid(report: gait.Report | hmp.Report, names: int, metrics: list[str]) -> Figure:
+    rows = -(-len(metrics) // _PLOTS_PER_ROW)
+    figure = Figure((11, rows * (0.7 + 0.21 * names)), layout="constrained")
+    grid = figure.subplots(rows, _PLOTS_PER_ROW, sharey=True, squeeze=False)
+    for ax, metric in zip(grid.flat, metrics, strict=True):
+        plot_scores(report, metric, ax=ax)
+    return figure

@@ -82,6 +82,14 @@ def test_constant_samples_give_rank_zero(kind):
     assert not model.distance_matrix(model(torch.eye(3))).any()
 
 
+def test_a_huge_constant_feature_is_left_out(kind):
+    x, labels = classes()
+    x = torch.cat([x, torch.full((24, 1), 1e9)], 1).float()
+    model = kind().fit(x, labels)
+    assert not model.projection[-1].any()
+    assert tg.metrics.ranking(model.distance_matrix(model(x)), labels).ccr == 1
+
+
 def test_bad_arguments(kind):
     x, labels = classes()
     fitted, spoiled = kind().fit(x, labels), x.clone()

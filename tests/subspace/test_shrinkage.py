@@ -60,6 +60,16 @@ def test_it_beats_the_published_methods_on_noise():
     assert errors[0] < 0.5 * min(errors[1:])
 
 
+def test_one_feature_in_other_units_does_no_harm():
+    x, labels = people(20, 15, 300)
+    errors = []
+    for unit in (1, 1e6):
+        x[:, -1] *= unit
+        model = tg.ShrinkageLDA().fit(x[:100].astype(np.float32), labels[:100])
+        errors.append(scores(model, x[100:], labels[100:]).eer)
+    assert errors[1] == pytest.approx(errors[0], abs=0.01)
+
+
 def test_plenty_of_samples_give_plain_lda():
     rng, labels = np.random.default_rng(0), np.arange(2000) % 2
     x = rng.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], 2000) + labels[:, None] * [1, 0]

@@ -173,7 +173,7 @@ def _mean(items: Templates) -> Tensor:
     return _stacked(items).mean(0)
 
 
-def _euclidean(a: Tensor, b: Tensor) -> Tensor:
+def _euclidean(a: Any, b: Any) -> Tensor:
     return euclidean_matrix(a.reshape(len(a), -1), None if b is a else b.reshape(len(b), -1))
 
 

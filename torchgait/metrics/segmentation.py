@@ -5,7 +5,6 @@ segment i of K, and `n_ij` that of their intersection. Each score is a float64 s
 """
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Literal
 
 import torch
@@ -97,7 +96,7 @@ def boundary_recall(
     found, true, counted = label_volumes(segmentation, truth, ignore)
     radii = as_tensor(tolerance, "tolerance").tolist()
     radii = radii if isinstance(radii, list) else [radii] * true.ndim
-    if len(radii) != true.ndim or not all(isinstance(r, Integral) and r >= 0 for r in radii):
+    if len(radii) != true.ndim or not all(isinstance(r, int) and r >= 0 for r in radii):
         raise ValueError(
             f"tolerance must be a whole number from 0, or {true.ndim} of them, one per axis; "
             f"got {tolerance!r}"

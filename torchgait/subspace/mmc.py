@@ -25,7 +25,7 @@ class MMC(Subspace):
     def fit(self, x: TensorLike, labels: Labels) -> "MMC":
         """Learn from `(..., N, D)` samples, with `(..., N)` or `(N,)` integer or text labels."""
         problem = Problem.of(x, labels)
-        span = Span(problem.centred, problem.rounding)
+        span = Span(problem.centred, problem.rounding.mean(-1))
         root_count = problem.centred.shape[-2] ** 0.5
         whitened_means = span.mix(problem.class_means) * root_count
         directions, margins, _ = torch.linalg.svd(whitened_means.mT, full_matrices=False)

@@ -36,7 +36,7 @@ class PCALDA(Subspace):
         shares = problem.sizes.gather(-1, problem.classes).reciprocal()
         roots = shares.sqrt()[..., None]
         weighted = problem.centred.mul_(roots)
-        span = Span(weighted, problem.rounding * shares.mean(-1))
+        span = Span(weighted, problem.rounding.mean(-1) * shares.mean(-1))
         count = min(problem.sizes.shape[-1], span.spreads.shape[-1])
         kept = (problem.sizes[..., :count] > 0) & (span.spreads[..., :count] > 0)
 

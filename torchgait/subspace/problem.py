@@ -17,7 +17,7 @@ class Problem:
     centred: Tensor  # (..., N, D), a private copy
     classes: Tensor  # (..., N), numbered from 0 in each problem
     sizes: Tensor  # (..., C), 0 for a class that only other problems of the batch have
-    rounding: Tensor  # (...): a bound on the variance that the input's type adds to an entry
+    rounding: Tensor  # (..., D): a bound on the variance that the input's type adds
     dtype: torch.dtype
 
     @classmethod
@@ -29,16 +29,17 @@ class Problem:
         classes = _number_per_problem(x, labels)
         if (classes.amax(-1) == 0).any():
             raise ValueError("labels must hold at least two classes in every problem, but has one")
-        centred = x.to(torch.float64, memory_format=torch.contiguous_format, copy=True)
-        norms = torch.linalg.vector_norm(centred, dim=-1)
-        if not norms.isfinite().all():
-            where = ", ".join(map(str, (~norms.isfinite()).nonzero()[0].tolist()))
+        low, high = x.amin(-2).double(), x.amax(-2).double()
+        largest, varies = torch.maximum(-low, high), low < high
+        if not largest.isfinite().all():
+            where = ", ".join(map(str, (~x.isfinite().all(-1)).nonzero()[0].tolist()))
             raise ValueError(f"x[{where}] holds a NaN or an infinite value")
-        mean = centred.mean(-2)
+        centred = x.to(torch.float64, memory_format=torch.contiguous_format, copy=True)
+        mean = centred.mean(-2).where(varies, low)  # A constant becomes exactly 0, however large.
         centred -= mean[..., None, :]
-        sizes = norms.new_zeros(*x.shape[:-2], int(classes.max()) + 1)
-        sizes.scatter_add_(-1, classes, torch.ones_like(norms))
-        rounding = norms.square().mean(-1) / x.shape[-1] * torch.finfo(x.dtype).eps ** 2
+        sizes = mean.new_zeros(*x.shape[:-2], int(classes.max()) + 1)
+        sizes.scatter_add_(-1, classes, mean.new_ones(classes.shape))
+        rounding = (largest * varies * torch.finfo(x.dtype).eps).square()
         return cls(mean, centred, classes, sizes, rounding, x.dtype)
 
     def class_means(self, rows: Tensor) -> Tensor:

@@ -92,11 +92,14 @@ def _feature_scales(problem: Problem, means: Tensor) -> Tensor:
     classes = problem.sizes.count_nonzero(-1)[..., None, None]
     within = sum(rows.square().sum(-2, keepdim=True) for rows in problem.centred.split(64, -2))
     between = problem.sizes[..., None, :] @ means.square()
-    varies = within + between > 16 * samples * problem.rounding[..., None, None]
+    varies = within + between > samples * problem.rounding[..., None, :]
     within, between = within / (samples - classes).clamp_min(1), between / (classes - 1)
 
-    floor = (_SPREAD_FLOOR * within.sqrt().mean(-1, keepdim=True)).square()
-    floor += 1e-12 * between.mean(-1, keepdim=True)  # For classes with no spread at all.
+    spreads = within.sqrt()
+    # One feature in much larger units must not set the floor for all.
+    limit = 100 * spreads.where(varies, torch.nan).nanmedian(-1, keepdim=True).values
+    floor = (_SPREAD_FLOOR * spreads.minimum(limit).mean(-1, keepdim=True)).square()
+    floor = floor + 1e-12 * between  # For classes with no spread at all.
     # An F ratio below 1 is chance: the feature may still help by cancelling another's noise.
     relevance = (between / (between + within)).clamp_min(0.5)
     power = _RELEVANCE_POWER * min(1, _PLENTY_PER_FEATURE * features / samples)

@@ -8,7 +8,6 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-
 Cell = str | int | float | None
 
 _LATEX_WORDS = {

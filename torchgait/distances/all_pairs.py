@@ -81,10 +81,18 @@ def _tile_values(x: Sequences, y: Sequences, options: Options, upper: bool) -> T
 
 def matrix(x: Sequences, y: Sequences | None, options: Options, shared: bool) -> Tensor:
     """Return all the values. With `shared`, the ranks split the work and all get the result."""
+    if shared and distributed.world_size() > 1:
+        _require_same_on_all_ranks([x] if y is None else [x, y], options)
     out = x.frames.new_zeros(len(x.lengths), len((x if y is None else y).lengths))
     for rows, columns, values in tiles(x, y, options, shared):
         out[rows[:, None], columns] = values
     return distributed.sum_over_ranks(out) if shared else out
+
+
+def _require_same_on_all_ranks(sides: list[Sequences], options: Options) -> None:
+    lengths = [torch.from_numpy(side.lengths) for side in sides]
+    middles = [side.frames[side.on_device(side.starts + side.lengths // 2)] for side in sides]
+    distributed.require_same("the sequences and options", *lengths, *middles, settings=options)
 
 
 def matrix_gradients(

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from torchgait.distances import all_pairs
 from torchgait.distances.batches import Batch
@@ -42,6 +43,14 @@ def _is_plain_eager(x: Tensor, y: Tensor) -> bool:
 
 def _needs_gradient(x: Tensor, y: Tensor) -> bool:
     return (x.requires_grad or y.requires_grad) and torch.is_grad_enabled()
+
+
+def _refuse_forward_mode(x: Tensor, y: Tensor) -> None:
+    """An operator without a forward-mode rule would silently drop the tangents."""
+    if not torch.compiler.is_compiling() and (
+        unpack_dual(x).tangent is not None or unpack_dual(y).tangent is not None
+    ):
+        raise NotImplementedError("DTW has no forward-mode derivative in torchgait")
 
 
 class _FirstDerivative(torch.autograd.Function):
@@ -208,6 +217,7 @@ torch.library.register_autograd(
 
 def pair_values(x: Batch, y: Batch, options: Options, slack: Tensor | None = None) -> Tensor:
     """Return each pair's value, with gradients. `slack` widens each pair's band."""
+    _refuse_forward_mode(x.data, y.data)
     with_gradients = _needs_gradient(x.data, y.data)
     if not with_gradients and _is_plain_eager(x.data, y.data):
         return _values(x, y, options, slack)
@@ -227,4 +237,5 @@ def pair_alignments(x: Batch, y: Batch, options: Options) -> Tensor:
 
 def matrix_values(x: Batch, y: Batch | None, options: Options, shared: bool) -> Tensor:
     """Return the values of all pairs, with gradients."""
+    _refuse_forward_mode(x.data, (x if y is None else y).data)
     return _matrix_operator(*x, *(y if y is not None else (None, None)), *options, shared)

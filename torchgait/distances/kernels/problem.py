@@ -49,7 +49,10 @@ class Sequences(NamedTuple):
 
     def on_device(self, array: np.ndarray) -> Tensor:
         """Return a host array as a tensor beside the frames."""
-        return torch.from_numpy(array).to(self.frames.device, non_blocking=True)
+        host = torch.from_numpy(array)
+        if self.frames.is_cuda:  # A copy from pageable memory may wait for the stream.
+            return host.pin_memory().to(self.frames.device, non_blocking=True)
+        return host.to(self.frames.device)
 
     def unusable(self, cost: Cost) -> Tensor:
         """Flag the sequences that hold a NaN or an infinity. A given cost may be +inf."""

@@ -98,8 +98,8 @@ class _Wavefront:
         total = shares.sum(0)
         return best - self.rule.gamma * total.log(), shares / total
 
-    def filled(self, value: float, first_row: int) -> _Diagonal:
-        shape = len(self.pairs.bands), 1, self.rule.groups
+    def filled(self, value: float, first_row: int, row_count: int = 1) -> _Diagonal:
+        shape = len(self.pairs.bands), row_count, self.rule.groups
         return _Diagonal(first_row, self.table.new_full(shape, value, dtype=self.dtype))
 
     def advance(
@@ -127,8 +127,8 @@ class _Wavefront:
 
     def retreat(self) -> Iterator[tuple[_Cells, Tensor]]:
         """Yield each diagonal's cells and d value / d cost there, from the last to the first."""
-        nothing = self.filled(0, self.cells(self.diagonal_count - 1).rows.start)
-        newer = new = [nothing] * 3
+        last_rows = self.cells(self.diagonal_count - 1).rows
+        newer = new = [self.filled(0, last_rows.start, len(last_rows))] * 3
         for start in sorted(self.checkpoints, reverse=True):
             stop = min(start + _DIAGONALS_PER_CHECKPOINT, self.diagonal_count)
             for cells, _, shares in reversed(list(self.advance(range(start, stop)))):

@@ -1,13 +1,14 @@
 """The Numba back end: it cuts the work into jobs for threads, and starts the compiled kernels."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from torchgait.distances.kernels.cpu.lanes import MOST_UNROLLED_CHANNELS, block_kernel
+from torchgait.distances.kernels.cpu.lanes import MOST_UNROLLED_CHANNELS, lanes_kernel
 from torchgait.distances.kernels.cpu.pairs import flag_unusable, solve_pairs
 from torchgait.distances.kernels.cpu.simd import REGISTER_BYTES
 from torchgait.distances.kernels.cpu.strips import Want
@@ -21,6 +22,7 @@ _SMALLEST_JOB, _LARGEST_JOB = 1e6, 1e9
 _JOBS_PER_THREAD = 4
 # With fewer lanes than this in use, one pair at a time is faster.
 _LEAST_LANE_USE = 0.2
+_MOST_PAIRED_NUMBERS = 2048
 _FLOAT32_EXACT_UP_TO = 2.0**24
 _FLOAT32_SQUARABLE_UP_TO = 1e19
 
@@ -33,7 +35,19 @@ def runs_on(device_type: str) -> bool:
 
 
 def values(pairs: Pairs, rule: Rule) -> Tensor:
-    return _solve(pairs, rule, Want.VALUE)
+    if len(pairs.bands) == 1 or not _suits_lanes(pairs, rule):
+        return _solve(pairs, rule, Want.VALUE)
+    x, y, bands = pairs
+    out = np.zeros((len(bands), 1), x.frames.numpy().dtype)
+    solve, width = _lanes_solver(x, y, int(bands[0]), rule, paired=True), _lane_count(x)
+    each = x.lengths[0] * min(y.lengths[0], 2 * bands[0] + 8) * x.frames.shape[1] * width / 2
+    cuts = _cuts(np.full(math.ceil(len(bands) / width), each))
+    runs = [slice(first * width, stop * width) for first, stop in cuts]
+    run_parallel(lambda run: solve(run, run, out), runs)
+    if _needs_float64(out, rule, Want.VALUE):
+        return _solve(pairs, rule, Want.VALUE)
+    out[_unusable(x) | _unusable(y)] = math.nan
+    return torch.from_numpy(out[:, 0])
 
 
 def gradients(pairs: Pairs, rule: Rule, x_out: Tensor, y_out: Tensor) -> Tensor:
@@ -55,27 +69,17 @@ def open_ends(query: Tensor, recording: Tensor, cost: Cost) -> tuple[Tensor, Ten
 
 
 def matrix(x: Sequences, y: Sequences, band: int, rule: Rule, upper: bool) -> Tensor | None:
-    width = 2 * REGISTER_BYTES // x.frames.element_size()
+    width = _lane_count(x)
     x_use, y_use = _lane_use(x.lengths, width), _lane_use(y.lengths, width)
     if rule.gamma > 0 or max(x_use, y_use) < _LEAST_LANE_USE:
         return None
     if x_use > 1.1 * y_use:
         swapped = matrix(y, x, band, rule, upper)
         return None if swapped is None else swapped.T
-    channels = x.frames.shape[1] // rule.groups
-    few_channels = channels if channels <= MOST_UNROLLED_CHANNELS else 0
-    solve_block = block_kernel(width, int(rule.cost), band < NO_BAND, few_channels)
-    x_frames, y_frames = x.frames.numpy(), y.frames.numpy()
-    out = np.zeros((len(x.lengths), len(y.lengths)), x_frames.dtype)
-
-    def solve(job: tuple[slice, slice]) -> None:
-        rows, lanes = job
-        x_part = x_frames, x.starts[rows], x.lengths[rows]
-        y_part = y_frames, y.starts[lanes], y.lengths[lanes]
-        solve_block(*x_part, *y_part, band, rule.groups, out[rows], lanes.start)
-
+    solve = _lanes_solver(x, y, band, rule, paired=False)
+    out = np.zeros((len(x.lengths), len(y.lengths)), x.frames.numpy().dtype)
     blocks = [slice(first, first + width) for first in range(0, len(y.lengths), width)]
-    row_work = x.lengths * float(min(y.lengths.mean(), 2 * band + 8) * width * x_frames.shape[1])
+    row_work = x.lengths * float(min(y.lengths.mean(), 2 * band + 8) * width * x.frames.shape[1])
     cuts = _cuts(row_work / 4, len(blocks))
     jobs = [
         (slice(first, min(stop, lanes.stop) if upper else stop), lanes)
@@ -83,22 +87,49 @@ def matrix(x: Sequences, y: Sequences, band: int, rule: Rule, upper: bool) -> Te
         for first, stop in cuts
         if not upper or first < lanes.stop
     ]
-    if row_work.sum() * len(blocks) < 8 * _SMALLEST_JOB:
-        list(map(solve, jobs))
-    else:
-        run_parallel(solve, jobs)
-    result = torch.from_numpy(out)
-    if rule.cost == Cost.EUCLIDEAN and _needs_float64(out, rule, Want.VALUE):
+    is_small = row_work.sum() * len(blocks) < 8 * _SMALLEST_JOB
+    shares = [jobs] if is_small else [[job] for job in jobs]
+    run_parallel(lambda share: [solve(rows, lanes, out) for rows, lanes in share], shares)
+    if _needs_float64(out, rule, Want.VALUE):
         return None
-    for sequences, lines in (x, result), (y, result.T):
-        lines[_unusable(sequences)] = math.nan
-    return result
+    out[_unusable(x)] = out[:, _unusable(y)] = math.nan
+    return torch.from_numpy(out)
 
 
-def _unusable(sequences: Sequences) -> Tensor:
-    return torch.from_numpy(
-        flag_unusable(sequences.frames.numpy(), sequences.starts, sequences.lengths)
+def _lane_count(x: Sequences) -> int:
+    return 2 * REGISTER_BYTES // x.frames.element_size()
+
+
+def _suits_lanes(pairs: Pairs, rule: Rule) -> bool:
+    """Tell whether the pairs are many, hard, alike in shape, and fit the cache side by side."""
+    x, y, bands = pairs
+    return (
+        rule.gamma == 0
+        and rule.cost != Cost.GIVEN
+        and len(bands) >= 2 * _lane_count(x)
+        and y.lengths[0] * y.frames.shape[1] <= _MOST_PAIRED_NUMBERS * rule.groups
+        and all(np.ptp(numbers) == 0 for numbers in (x.lengths, y.lengths, bands))
     )
+
+
+def _lanes_solver(
+    x: Sequences, y: Sequences, band: int, rule: Rule, paired: bool
+) -> Callable[[slice, slice, np.ndarray], None]:
+    channels = x.frames.shape[1] // rule.groups
+    few_channels = channels if channels <= MOST_UNROLLED_CHANNELS else 0
+    kernel = lanes_kernel(_lane_count(x), int(rule.cost), band < NO_BAND, few_channels, paired)
+    x_frames, y_frames = x.frames.numpy(), y.frames.numpy()
+
+    def solve(xs: slice, ys: slice, out: np.ndarray) -> None:
+        x_part = x_frames, x.starts[xs], x.lengths[xs]
+        y_part = y_frames, y.starts[ys], y.lengths[ys]
+        kernel(*x_part, *y_part, band, rule.groups, out[xs], ys.start)
+
+    return solve
+
+
+def _unusable(sequences: Sequences) -> np.ndarray:
+    return flag_unusable(sequences.frames.numpy(), sequences.starts, sequences.lengths)
 
 
 def _lane_use(lengths: np.ndarray, width: int) -> float:

@@ -116,8 +116,11 @@ def write_costs(table: Table, scratch: Scratch, strip: Strip, column: int, steps
         _frame_costs(table, scratch, strip, column, steps)
     for step in range(steps if table.cost == Cost.EUCLIDEAN else 0):
         store(out, step * HEIGHT, simd.sqrt(load(out, step * HEIGHT, zero)))
-    lag = simd.lane_numbers(zero) * 2  # Of j - i, behind lane 0.
+    # In a banded strip, j - i falls by 2 from lane to lane. It counts from the band's middle here.
+    first_slant = column - strip.first_row - (table.low + table.high) / 2
+    slant, reach = first_slant - simd.lane_numbers(zero) * 2, (table.high - table.low) / 2
     for step in range(steps if table.low > -table.n or table.high < table.m else 0):
-        slant = column + step - strip.first_row
-        inside = (slant - table.high <= lag) & (lag <= slant - table.low)
-        store(out, step * HEIGHT, where(inside, load(out, step * HEIGHT, zero), math.inf))
+        # Choosing between the cost and inf would become a masked store, which is slow on AMD.
+        barrier = where(simd.absolute(slant) <= reach, zero, math.inf)
+        store(out, step * HEIGHT, load(out, step * HEIGHT, zero) + barrier)
+        slant = slant + 1

@@ -1,6 +1,6 @@
 """An explicit vector type for Numba, in portable LLVM.
 
-Left to itself, LLVM does not vectorise a recurrence. Vectors take `+ - * / < <= &`, with each
+Left to itself, LLVM does not vectorise a recurrence. Vectors take `+ - * / < <=`, with each
 other and with scalars. Memory is reached through bare pointers, which need no reference counts
 and no test for negative indices.
 """
@@ -133,8 +133,6 @@ _define_operator(operator.mul, lambda e, a, b: e.arithmetic("fmul", a, b))
 _define_operator(operator.truediv, lambda e, a, b: e.arithmetic("fdiv", a, b))
 _define_operator(operator.lt, lambda e, a, b: e.builder.fcmp_ordered("<", a, b), compares=True)
 _define_operator(operator.le, lambda e, a, b: e.builder.fcmp_ordered("<=", a, b), compares=True)
-type_callable(operator.and_)(lambda context: lambda a, b: a if isinstance(a, Vector) else None)
-lower_builtin(operator.and_, Vector, Vector)(lambda _, builder, __, masks: builder.and_(*masks))
 
 
 @_lanewise

@@ -49,7 +49,7 @@ def test_no_cut_or_changed_byte_goes_unnoticed(saved):
 def test_other_kinds_and_newer_versions_are_named(saved, tmp_path):
     with pytest.raises(FileError, match="is a thing file, but a gallery file is needed"):
         Format("gallery", 2).load(saved)
-    with pytest.raises(FileError, match="format version 2.*upgrade"):
+    with pytest.raises(FileError, match=r"format version 2.*upgrade"):
         Format("thing", 1).load(saved)
     save_file({"a": torch.ones(1)}, tmp_path / "weights")
     with pytest.raises(FileError, match="is not a torchgait thing file"):

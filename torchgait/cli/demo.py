@@ -1,0 +1,139 @@
+"""`torchgait demo`: gait recognition and the scoring of motion prediction, end to end."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from torchgait.cli import options
+from torchgait.cli.gait_inputs import tell
+from torchgait.tables import printable
+
+if TYPE_CHECKING:
+    from torchgait.gait import Cycles
+    from torchgait.mocap import Recording
+
+_SYNTHETIC = "All people here are synthetic, so the scores say nothing about real people."
+# Half a second seen and two predicted, small enough to fit modes in seconds.
+_RATE, _PAST_FRAMES, _FUTURE_FRAMES = 25, 12, 50
+_SAMPLES = 10
+# Few test windows would leave each with hardly any ground truths at the usual share.
+_SHARE_OF_GROUND_TRUTHS = 0.08
+
+
+def demo(
+    data: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="DIR/<person>/<recording>. Default: synthetic people."),
+    ] = None,
+    report: options.ReportOption = None,
+    seed: options.SeedOption = 0,
+    device: options.DeviceOption = None,
+    fps: options.FpsOption = None,
+    unit: options.UnitOption = None,
+    up: options.UpOption = None,
+    skeleton: options.SkeletonOption = None,
+    skip_broken: options.SkipBrokenOption = False,
+) -> None:
+    """Compare the gait methods, then fit a small mode model and score three simple predictors."""
+    from torchgait import gait, mocap, storage, tensors
+    from torchgait.hmp.modes import compiling_umap
+
+    storage.check_outputs([report], [data, skeleton])
+    tensors.resolve_device(device)
+    with compiling_umap():
+        recordings: Sequence[Recording]
+        if data is None:
+            recordings, source = mocap.synthetic.recordings(fps=60, seed=seed), _SYNTHETIC
+        else:
+            folder = mocap.read_folder(
+                data, fps=fps, unit=unit, up=up, skeleton=skeleton, skip_broken=skip_broken
+            )
+            tell(folder.notes)
+            recordings, source = folder, f"The recordings are those in {printable(str(data))}."
+        print(f"{source}\n\nGait recognition\n", flush=True)
+        cycles = gait.extract(recordings)
+        recognition = gait.evaluate(cycles, seed=seed, device=device)
+        print(f"{recognition}\n\nMotion prediction\n", flush=True)
+        prediction = _score_predictors(recordings, seed, device, pictures=report is not None)
+    if report is not None:
+        from torchgait import viz
+
+        parts = source, recognition, _cycles_picture(recordings, cycles), *prediction
+        viz.write_report(report, *parts, title="torchgait demo")
+
+
+def _score_predictors(
+    recordings: Sequence["Recording"], seed: int, device: str | None, pictures: bool
+) -> list[Any]:
+    """Print the predictors' scores, and return their parts of the HTML report."""
+    from torchgait import hmp
+
+    dataset = hmp.load_dataset(
+        recordings,
+        rate=_RATE,
+        joints="body",
+        past_frames=_PAST_FRAMES,
+        future_frames=_FUTURE_FRAMES,
+        train_stride=8,
+        stride=12,
+        seed=seed,
+    )
+    train, test = dataset.windows("train"), dataset.windows("test")
+    modes = hmp.fit_modes(
+        train.past,
+        train.future,
+        max_epochs=5,
+        recordings=train.recordings,
+        threshold=hmp.suggest_threshold(train.past, share=_SHARE_OF_GROUND_TRUTHS),
+        dimensions=2,
+        seed=seed,
+        device=device,
+    )
+    predictions = {
+        "frozen pose": hmp.baselines.frozen_pose(test.past, _FUTURE_FRAMES, _SAMPLES),
+        "noisy": hmp.baselines.noisy(test.past, _FUTURE_FRAMES, _SAMPLES, seed=seed),
+        "nearest neighbours": (
+            neighbours := hmp.baselines.nearest_neighbours(
+                test.past, train.past, train.future, _SAMPLES
+            )
+        ),
+    }
+    scores = {
+        name: hmp.score(
+            pred, test.past, test.future, modes=modes, recordings=test.recordings, device=device
+        )
+        for name, pred in predictions.items()
+    }
+    comparison = hmp.Report(scores, seed=seed)
+    fitted = (
+        f"{modes.n_modes} modes were fitted to {len(train):,} windows. "
+        f"The {len(test):,} queries are of other people."
+    )
+    ranking = sorted(scores, key=lambda name: -comparison.summaries[name]["mmcm"])
+    print(f"{fitted}\n\n{comparison}\n\nBy MMCM, best first: {', '.join(ranking)}.")
+    if not pictures:
+        return []
+
+    from torchgait import viz
+
+    multimodal = hmp.find_multimodal(test.past, scores["noisy"].settings["threshold"])
+    query = int(modes.valid_modes(test.past, test.future, multimodal).sum(1).argmax())
+    past, pred, truths = test.past[query], neighbours[query], test.future[multimodal[query]]
+    body: dict[str, Any] = {"fps": _RATE, "joint_names": dataset.joint_names}
+    return [
+        comparison,
+        fitted,
+        ("The query with the most valid modes", viz.plot_modes(modes, past, pred, truths)),
+        ("Its nearest neighbours", viz.animate_predictions(past, pred, test.future[query], **body)),
+        ("An example of each valid mode", viz.animate_modes(modes, past, truths, **body)),
+    ]
+
+
+def _cycles_picture(recordings: Sequence["Recording"], cycles: "Cycles") -> tuple[str, Any]:
+    from torchgait import viz
+
+    first = cycles[0]
+    walk = next(r for r in recordings if (r.person, r.name) == (first.person, first.recording))
+    return f"The gait cycles in {walk.person}/{walk.name}", viz.plot_cycles(walk.motion)

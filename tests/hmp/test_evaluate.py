@@ -1,10 +1,12 @@
 import copy
 import math
 import pickle
+from itertools import cycle
 
 import numpy as np
 import pytest
 import torch
+from torchmetrics import MetricCollection
 
 from tests.hmp.cases import LIMBS, THRESHOLD, make_case
 from torchgait import hmp
@@ -195,6 +197,15 @@ def test_evaluator_survives_casts_copies_and_inference_mode(case):
     assert not parent.state_dict()
 
 
+def test_two_thresholds_stay_apart_in_a_collection(case):
+    narrow = hmp.Evaluator(case.past, case.future, threshold=0.1)
+    both = MetricCollection({"wide": evaluator(case), "zoomed": narrow})
+    both.update(case.pred[:1], [0])  # This query has one ground truth under either threshold.
+    both.update(case.pred[1:], range(1, 14))
+    expected = evaluate(case, threshold=0.1)["mmade"]
+    assert both.compute()["zoomed_mmade"].item() == pytest.approx(expected)
+
+
 def test_evaluator_turns_a_nan_into_nan_scores(case):
     case.pred[3, 1, 2] = torch.nan
     metric = evaluator(case, features=lambda motions: motions[:, -1, 0])
@@ -208,9 +219,10 @@ def test_evaluator_turns_a_nan_into_nan_scores(case):
 def test_syncing_with_an_empty_or_an_overlapping_rank(case, other_rows):
     other = evaluator(case)
     other.update(case.pred[other_rows], other_rows)
-    theirs = torch.cat(other.records)
+    states = cycle([torch.cat(other.records), other.identity])
 
     def gather(ours, group):
+        theirs = next(states)
         assert ours.dtype == theirs.dtype
         return [theirs, ours]
 

@@ -97,6 +97,9 @@ def measure_stream(
     step = max(1, PART_NUMBERS // (samples * scorer.future[0].numel()))
     parts = [slice(start, start + step) for start in range(0, len(rows), step)]
     if shared:
+        distributed.require_same(
+            "the predictions and windows", rows, scorer.future, settings=[samples, scorer.settings]
+        )
         costs = scorer.truths.counts.cpu()[rows] + samples
         parts = [parts[job] for job in distributed.my_share([int(costs[p].sum()) for p in parts])]
     records = []

@@ -1,6 +1,7 @@
 """Motion-prediction scores as a torchmetrics metric."""
 
 import inspect
+import secrets
 from collections.abc import Sequence
 from typing import Any
 
@@ -45,6 +46,9 @@ class Evaluator(Metric):
         self.scorer = Scorer(past, future, **scoring)
         self.scoring_device = None if device is None else resolve_device(device)
         self.add_state("records", [], dist_reduce_fx="cat")
+        # A MetricCollection merges metrics whose states are equal after one batch, as those of two
+        # thresholds can be by chance.
+        self.add_state("identity", torch.tensor([secrets.randbits(62)]), dist_reduce_fx="max")
         self.reset()
 
     def reset(self) -> None:

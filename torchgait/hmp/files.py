@@ -78,7 +78,9 @@ def score_files(
         pool = _pool_from_predictions([*models.values()], protocol)
     index = QueryIndex(pool.past)
     rows = {name: _match(model, pool, index) for name, model in models.items()}
-    labels = {kind: _labels(kind, pool, models, rows) for kind in ("classes", "recordings")}
+    labels: dict[str, Any] = {
+        kind: _labels(kind, pool, models, rows) for kind in ("classes", "recordings")
+    }
     scorer = Scorer(
         pool.past.to(where),
         pool.future.to(where),
@@ -132,13 +134,13 @@ def _pool_from_data(
     models: list[Predictions],
 ) -> _Pool:
     pasts = [_past_of(model) for model in models]
-    inherited = {}
+    inherited: dict[str, Any] = {}
     if data.is_dir() and "rate" in fitted:  # Cut the folder as it was cut for the modes.
         inherited = {name: value for name, value in fitted.items() if name != "test_people"}
     elif data.is_dir() and protocol in (None, "motions") and not any(data.glob("data_3d_*.npz")):
         inherited = {"past_frames": pasts[0].shape[1], "future_frames": models[0].shape[2]}
-    chosen = {} if protocol is None else {"protocol": protocol}
-    dataset = load_dataset(data, **inherited | chosen | options)
+    chosen: dict[str, Any] = {} if protocol is None else {"protocol": protocol}
+    dataset = load_dataset(data, **(inherited | chosen | options))
     notes, settings = list(dataset.notes), dataset.settings
     if isinstance(dataset, RecordedDataset) and "test_people" not in options:
         # The people who were predicted are the test people.

@@ -56,6 +56,8 @@ def find_limbs(motions: TensorLike) -> Tensor:
     count, frames, joints = poses.shape[:3]
     if count < 1 or frames < 2:
         raise ValueError("finding limbs needs a motion of at least 2 frames")
+    if joints < 2:
+        return as_limbs([], joints).to(poses.device)
     poses = poses[:: -(-count // _MOTIONS_EXAMINED), :: -(-frames // _FRAMES_EXAMINED)]
     pairs = torch.triu_indices(joints, joints, 1, device=poses.device).T
     distances = limb_lengths(poses, pairs)

@@ -78,11 +78,13 @@ class PredictionFolder(Predictions):
             self.shape = predictions_shape((len(self._stems), *self._read(0, "pred").shape))
 
     def open(self) -> AbstractContextManager[Reader]:
-        queries = range(len(self._stems))
-        return nullcontext(lambda rows: np.stack([self._read(q, "pred") for q in queries[rows]]))
+        return nullcontext(self._read_run)
 
     def describe(self, query: int, part: str = "pred") -> str:
         return self._file(query, "obs" if part == "past" else part).name
+
+    def _read_run(self, rows: slice) -> np.ndarray:
+        return np.stack([self._read(query, "pred") for query in range(len(self._stems))[rows]])
 
     def _file(self, query: int, part: str) -> Path:
         return Path(f"{self._stems[query]}_{part}.npy")

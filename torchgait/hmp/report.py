@@ -8,6 +8,8 @@ from functools import cached_property
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+
 from torchgait.hmp.scores import Scores
 from torchgait.hmp.shapes import Groups
 from torchgait.tables import Cell, Table, format_cell
@@ -42,11 +44,7 @@ class Report:
     @cached_property
     def summaries(self) -> dict[str, dict[str, float]]:
         """Each model's values, and its number of `queries` and `samples`."""
-        return {
-            name: _counts(scores.summary() | {"queries": len(scores)})
-            | {"samples": scores.settings["samples"]}
-            for name, scores in self.models.items()
-        }
+        return {name: _with_counts(scores) for name, scores in self.models.items()}
 
     @cached_property
     def intervals(self) -> dict[str, dict[str, tuple[float, float]]]:
@@ -84,7 +82,9 @@ class Report:
 
     def to_csv(self, intervals: bool = False) -> str:
         """Return a row for each model in full precision; intervals get columns of their own."""
-        rows = {name: {"model": name, **values} for name, values in self.summaries.items()}
+        rows: dict[str, dict[str, Cell]] = {
+            name: {"model": name, **values} for name, values in self.summaries.items()
+        }
         for name, bounds in self.intervals.items() if intervals else ():
             for key, (low, high) in bounds.items():
                 rows[name] |= {f"{key}_low": low, f"{key}_high": high}
@@ -141,8 +141,10 @@ class Report:
         return json.dumps(self.to_dict(), indent=2) + "\n"
 
 
-def _counts(values: dict[str, float]) -> dict[str, float]:
-    return values | {"apde_skipped": int(values["apde_skipped"])}
+def _with_counts(scores: Scores) -> dict[str, float]:
+    values = scores.summary()
+    counts = {name: scores.settings[name] for name in ("queries", "samples")}
+    return values | {"apde_skipped": int(values["apde_skipped"])} | counts
 
 
 def _table(rows: Sequence[Mapping[str, Cell]]) -> Table:
@@ -165,4 +167,6 @@ def _plain(value: Any) -> Any:
         return {str(key): _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, np.generic):
+        value = value.item()
     return None if isinstance(value, float) and not math.isfinite(value) else value

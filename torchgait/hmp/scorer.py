@@ -23,7 +23,7 @@ from torchgait.hmp.shapes import (
     require_same_motion_shape,
 )
 from torchgait.labels import Labels
-from torchgait.tensors import TensorLike, require_finite
+from torchgait.tensors import TensorLike, as_tensor, require_finite
 
 if TYPE_CHECKING:
     from torchgait.hmp.modes import ModeModel
@@ -64,8 +64,9 @@ class Scorer:
         require_finite(self.future, "future")
         if variant not in VARIANTS:
             raise ValueError(f"variant must be one of {', '.join(VARIANTS)}, got {variant!r}")
+        horizons = as_tensor(horizons, "horizons").flatten().tolist()
         metrics.check_horizons(horizons, self.future.shape[1])
-        self.variant, self.horizons = variant, sorted(set(map(int, horizons)))
+        self.variant, self.horizons = variant, sorted(set(horizons))
         self.classes = as_groups(classes, len(self), "classes")
         self.recordings = as_groups(recordings, len(self), "recordings")
         self.modes = None if modes is None else load_modes(modes)

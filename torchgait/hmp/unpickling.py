@@ -159,4 +159,4 @@ class RestrictedUnpickler(pickle._Unpickler):
         state = self.stack.pop()
         self.stack[-1] = self.build(self.stack[-1], state)
 
-    dispatch = pickle._Unpickler.dispatch | {pickle.BUILD[0]: _load_build}  # type: ignore[operator]
+    dispatch = pickle._Unpickler.dispatch | {pickle.BUILD[0]: _load_build}  # type: ignore[assignment]

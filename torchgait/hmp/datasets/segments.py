@@ -47,7 +47,9 @@ def _rows(path: StrPath, keys: tuple[str, str]) -> Iterator[tuple[int, dict[str,
         lines = Path(path).read_text(encoding="utf-8-sig").splitlines()
         for delimiter in ",;\t":
             reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-            rows = [(reader.line_num, [cell.strip() for cell in cells]) for cells in reader]
+            rows = [
+                (reader.line_num, [" ".join(cell.split()) for cell in cells]) for cells in reader
+            ]
             for position, (_, cells) in enumerate(rows):
                 header = [cell.lower() for cell in cells]
                 if {*keys, "pred_init"} <= {*header}:

@@ -1,6 +1,7 @@
 """Windows that the user's own loader has cut."""
 
 from dataclasses import replace
+from itertools import repeat
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,7 @@ class WindowedDataset(Dataset):
             )
         with blamed_on(path):
             past, future = as_windows(past, future)
-            labels = _texts(classes, len(past), "classes") or [None] * len(past)
+            labels = _texts(classes, len(past), "classes") or repeat(None, len(past))
             names = _texts(recordings, len(past), "recordings") or map(str, range(len(past)))
         super().__init__(
             replace(protocol, past_frames=past.shape[1], future_frames=future.shape[1])

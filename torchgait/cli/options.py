@@ -10,6 +10,9 @@ DeviceOption = Annotated[
     typer.Option(help="Where to compute, such as cpu or cuda:1. Default: CUDA if there."),
 ]
 SeedOption = Annotated[int, typer.Option(help="Seed of everything random.")]
+ReportOption = Annotated[
+    Path | None, typer.Option(metavar="FILE.html", help="Also write one self-contained page.")
+]
 
 _READING = "Reading motion files"
 FpsOption = Annotated[

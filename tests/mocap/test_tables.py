@@ -119,3 +119,14 @@ def test_dropped_frames_do_not_shift_the_motion(write):
 def test_a_bad_table_names_its_line(write, name, edits, line, problem):
     with pytest.raises(FileError, match=rf"{name}, line {line}: .*{re.escape(problem)}"):
         read_motion(write(name, *edits), fps=30)
+
+
+@pytest.mark.parametrize("part_bytes", [1, 7, 30])
+def test_a_table_read_in_parts_gives_the_same(write, texts, monkeypatch, part_bytes):
+    monkeypatch.setattr("torchgait.mocap.formats.rows._PART_BYTES", part_bytes)
+    text = texts["long.txt"].replace("\n", "\r\n").replace(";", "\t")
+    assert_allclose(read_motion(write("t.txt", text=text), fps=1).positions, POSITIONS, rtol=1e-6)
+    with pytest.raises(FileError, match="line 2: 'a'"):
+        read_motion(write("t.txt", "5.5", "a", "-11.5", "b", text=text), fps=1)
+    with pytest.raises(FileError, match=r"line 4: .* decimal mark"):
+        read_motion(write("t.txt", "5.5", "5,5", text=text), fps=1)

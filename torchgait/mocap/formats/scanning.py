@@ -12,6 +12,7 @@ from numba import njit
 from torchgait.mocap.limits import MAX_MAGNITUDE
 
 IGNORED, LABEL = -1, -2
+DECIMAL_POINT, DECIMAL_COMMA, EMPTY_ROW = range(3)
 
 
 class Status(IntEnum):
@@ -23,8 +24,6 @@ class Status(IntEnum):
     BONE_TWICE = 5
     MISSING_BONE = 6
     WRONG_FRAME_NUMBER = 7
-    MIXED_DECIMALS = 8
-    EMPTY_ROW = 9
 
 
 _LF, _CR, _SPACE, _TAB, _END_OF_FILE, _HASH = b"\n\r \t\x1a#"
@@ -248,34 +247,34 @@ def scan_cells(
     start: int,
     separator: int,
     roles: np.ndarray,
-    allow_empty_rows: bool,
     out: np.ndarray,
     labels: np.ndarray,
     starts: np.ndarray,
-) -> tuple[Status, int, int, int]:
+    first_seen: np.ndarray,
+) -> tuple[Status, int, int]:
     """Read a table. `roles` has, for each cell of a row, a column of `out`, IGNORED or LABEL.
 
-    `labels` gets a hash of each row's label, and `starts` each row's offset. Return the status,
-    its offset, the rows read, and the cell concerned or the count of cells found.
+    `labels` gets a hash of each row's label, and `starts` each row's offset; there must be room
+    for one more row than is valid. `first_seen` is lowered to the offsets of a DECIMAL_POINT, a
+    DECIMAL_COMMA and an EMPTY_ROW. Return the status, the rows read, and the cell concerned or
+    the count of cells found.
     """
-    rows, mark, empty_row, i = 0, 0, -1, _next_word(data, start)
+    rows, i = 0, _next_word(data, start)
     while i < len(data):
-        while separator == _TAB and i > 0 and _is_blank(_at(data, i - 1)):
+        while separator == _TAB and i > start and _is_blank(_at(data, i - 1)):
             i -= 1  # The tabs before the first word are cells.
-        if rows == len(out):
-            return Status.TOO_MANY_FRAMES, i, rows, 0
-        starts[rows], cells, filled, bad_cell, bad_at = i, 0, 0, -1, 0
+        starts[rows], cells, filled, bad_cell = i, 0, 0, -1
         while True:
             first = _skip_padding(data, i, separator)
             role = roles[cells] if cells < len(roles) else IGNORED
             # Most cells are a bare number, and need no second look.
             value, after, has_mark = _number(data, first, _POINT)
             if after >= 0 and (_at(data, after) == separator) | _is_break(_at(data, after)):
-                stop, i, found = after, after, _POINT
+                stop, i, mark = after, after, DECIMAL_POINT
             else:
                 first, stop, i = _cell(data, first, separator)
-                for found in (_POINT, _COMMA):
-                    value, after, has_mark = _number(data, first, found)
+                for mark in (DECIMAL_POINT, DECIMAL_COMMA):
+                    value, after, has_mark = _number(data, first, (_POINT, _COMMA)[mark])
                     if after == stop:
                         break
             if role == LABEL:
@@ -285,25 +284,21 @@ def scan_cells(
             elif role != IGNORED:
                 out[np.uint64(rows), np.uint64(role)] = value
                 if after != stop:
-                    bad_cell, bad_at = (cells, first) if bad_cell < 0 else (bad_cell, bad_at)
-                elif has_mark and found != mark:
-                    if mark:
-                        return Status.MIXED_DECIMALS, first, rows, cells
-                    mark = found
+                    bad_cell = cells if bad_cell < 0 else bad_cell
+                elif has_mark and first < first_seen[mark]:
+                    first_seen[mark] = first
             cells += 1
             filled = cells if stop > first else filled
             if _is_break(_at(data, i)):
                 break
             i += 1
         if filled == 0:
-            empty_row = starts[rows] if empty_row < 0 and rows else empty_row
-        elif empty_row >= 0 and not allow_empty_rows:
-            return Status.EMPTY_ROW, empty_row, rows, 0
+            first_seen[EMPTY_ROW] = min(first_seen[EMPTY_ROW], starts[rows])
         elif cells < len(roles) or filled > len(roles):
-            return Status.WRONG_COUNT, i, rows, min(cells, max(filled, len(roles)))
+            return Status.WRONG_COUNT, rows, min(cells, max(filled, len(roles)))
         elif bad_cell >= 0:
-            return Status.BAD_NUMBER, bad_at, rows, bad_cell
+            return Status.BAD_NUMBER, rows, bad_cell
         else:
             rows += 1
         i = _next_word(data, i)
-    return Status.DONE, i, rows, 0
+    return Status.DONE, rows, 0

@@ -14,6 +14,7 @@ from torchgait.mocap.rigs import Rig
 
 _SEPARATORS = ";\t,| "
 _LINES_EXAMINED = 200
+_BYTES_EXAMINED = 2**15
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n)")
 _UNIT = re.compile(r"(?i)(.*?)(?:\s*[(\[]\s*(\w+)\s*[)\]]|[_ ](m|cm|mm|s|ms|sec|seconds))?")
 _AXIS_LAST = re.compile(r"(?i)(?P<joint>.+?)(?P<gap>[\W_]?)\s*(?P<axis>[xyz])(?:pos|position)?")
@@ -77,7 +78,8 @@ def find_columns(data: bytes, path: Path) -> Columns:
     lines: list[re.Match[bytes]] = []
     while len(lines) < _LINES_EXAMINED:
         match = _LINE.match(data, lines[-1].end() if lines else 0, MAX_SKELETON_BYTES)
-        if match is None:
+        # Many long lines are frames, so the titles have gone by.
+        if match is None or (len(lines) > 8 and match.start() > _BYTES_EXAMINED):
             break
         lines.append(match)
     head = data[: lines[-1].end()] if lines else b""

@@ -192,14 +192,12 @@ class TestResuming:
         assert stripes == [0, 25, 50]
         assert resumed == [numbers(gait.evaluate(c, "jiang", **kw)) for c, kw in runs]
 
-    @pytest.mark.parametrize("change", ["data", "band", "code", "damage"])
+    @pytest.mark.parametrize("change", ["data", "code", "damage"])
     def test_nothing_stale_is_reused(self, cycles, stripes, tmp_path, monkeypatch, change):
         method = gait.METHODS["jiang"]
         gait.evaluate(cycles, method, repeats=1, resume=tmp_path)
         if change == "data":
             cycles = replace(cycles, frames=cycles.frames * 1.001)
-        elif change == "band":
-            method = replace(method, distance=gait.Warping(band=1))
         elif change == "code":
             monkeypatch.setattr(checkpoints, "_source_fingerprint", lambda: "edited")
         else:
@@ -207,6 +205,12 @@ class TestResuming:
                 file.write_bytes(file.read_bytes()[:-8])
         gait.evaluate(cycles, method, repeats=1, resume=tmp_path)
         assert stripes == [0, 25, 50] * 2
+
+    def test_the_distance_and_the_learner_are_part_of_the_key(self, tmp_path):
+        methods = [gait.METHODS[name] for name in ("ali", "kumar", "mmc-br", "pcalda-br")]
+        methods += [replace(methods[0], distance=gait.Warping(band=band)) for band in (1, 2)]
+        saved = checkpoints.Checkpoints(tmp_path)
+        assert len({saved.of(method, torch.ones(2, 3)).key for method in methods}) == 6
 
     def test_a_users_own_distance_is_never_stored(self, cycles, tmp_path):
         method = replace(gait.METHODS["ball"], distance=lambda a, b: torch.cdist(a, b, p=1))

@@ -165,6 +165,17 @@ def test_whole_recordings_are_cut_where_precut_cycles_were(walks, cycles):
         gait.extract(precut(walks, shift=10), precut=True, like=cycles.preprocessing)
 
 
+def test_after_precut_data_only_a_single_cycle_is_taken_whole(walks):
+    like = gait.extract(precut(walks), precut=True).preprocessing
+    motion, (start, stop) = walks[0].motion, walks[0].cycles[1]
+    single = gait.extract({"a": motion[start:stop]}, like=like)
+    assert (single.starts.tolist(), single.stops.tolist()) == ([0], [stop - start])
+    longer = gait.extract({"a": motion[start - 12 : stop + 12]}, like=like)
+    assert abs(longer.starts.item() - 12) <= 2
+    with pytest.raises(ValueError, match="found no gait cycle"):
+        gait.extract({"a": motion[start : (start + stop) // 2]}, like=like)
+
+
 def test_very_many_cycles_get_a_shorter_common_length(walks, monkeypatch):
     assert gait.extract(walks[:1], rate=120).preprocessing.length == 150
     monkeypatch.setattr(gait.extraction, "_MANY_CYCLES", 3)

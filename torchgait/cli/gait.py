@@ -1,15 +1,33 @@
 """`torchgait gait`: extract cycles, evaluate methods, learn a classifier and classify a walk."""
 
 import json
-import sys
-from collections.abc import Iterable
 from dataclasses import asdict
 from enum import Enum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated
 
 import typer
 
+from torchgait.cli.gait_inputs import (
+    READING,
+    ClassifierOption,
+    CycleLengthOption,
+    DataArgument,
+    ExemplarOption,
+    JsonOption,
+    MinCyclesOption,
+    OutputOption,
+    OwnBodiesOption,
+    PrecutOption,
+    RateOption,
+    ThresholdOption,
+    cycles_in,
+    finding,
+    load_classifier,
+    read_cycles,
+    stored_gallery,
+    tell,
+)
 from torchgait.cli.options import (
     DeviceOption,
     FpsOption,
@@ -19,13 +37,8 @@ from torchgait.cli.options import (
     SkipBrokenOption,
     UnitOption,
     UpOption,
-    joint_mapping,
 )
-from torchgait.errors import FileError
 from torchgait.tables import printable
-
-if TYPE_CHECKING:
-    from torchgait.gait import Classifier, Cycles, Gallery
 
 app = typer.Typer(help="Recognise people by their gait.", no_args_is_help=True)
 
@@ -40,43 +53,6 @@ class SetupName(str, Enum):
     heterogeneous = "heterogeneous"
 
 
-def _finding(help: str, *flags: str) -> Any:
-    return typer.Option(*flags, help=help, rich_help_panel="Finding cycles")
-
-
-DataArgument = Annotated[
-    Path,
-    typer.Argument(
-        metavar="DIR|CYCLES", help="A folder DIR/<person>/<recording>, or the output of extract."
-    ),
-]
-OutputOption = Annotated[Path, typer.Option("--output", "-o", help="The file to write.")]
-JsonOption = Annotated[Path | None, typer.Option("--json", help="Also write the result as JSON.")]
-MinCyclesOption = Annotated[int, typer.Option(help="Drop people with fewer gait cycles.")]
-ClassifierOption = Annotated[
-    Path | None, typer.Option(help="The output of learn. A file from enroll holds its own.")
-]
-ThresholdOption = Annotated[
-    float | None, _finding("The largest DTW distance to the exemplar. Default: 0.3.")
-]
-ExemplarOption = Annotated[
-    Path | None, _finding("A model walk or gait cycle. Default: the mean of the walking in DIR.")
-]
-PrecutOption = Annotated[bool, _finding("Each file is one gait cycle already.", "--precut")]
-OwnBodiesOption = Annotated[
-    bool, _finding("Use the positions of ASF/AMC data, without the mean skeleton.", "--own-bodies")
-]
-RateOption = Annotated[
-    float | None, _finding("Resample cycles to this rate. Default: the most common in DIR.")
-]
-CycleLengthOption = Annotated[
-    int | None, _finding("Frames per cycle, for methods that need one length. Default: 1.25 s.")
-]
-
-_READING = ("fps", "unit", "up", "skeleton")
-_FINDING = ("threshold", "exemplar", "precut", "own_bodies", "rate", "cycle_length")
-
-
 @app.command()
 def extract(
     context: typer.Context,
@@ -88,7 +64,7 @@ def extract(
     own_bodies: OwnBodiesOption = False,
     rate: RateOption = None,
     cycle_length: CycleLengthOption = None,
-    like: Annotated[Path | None, _finding("Repeat the preprocessing of this classifier.")] = None,
+    like: Annotated[Path | None, finding("Repeat the preprocessing of this classifier.")] = None,
     fps: FpsOption = None,
     unit: UnitOption = None,
     up: UpOption = None,
@@ -101,7 +77,7 @@ def extract(
     from torchgait.storage import check_outputs
 
     check_outputs([output], [folder, exemplar, like, skeleton])
-    cycles = _cycles(folder, context, None if like is None else Classifier.load(like))
+    cycles = cycles_in(folder, context, None if like is None else Classifier.load(like))
     cycles.save(output)
     print(cycles.table())
     print(f"\n{len(cycles)} gait cycles at {cycles.preprocessing.fps:g} Hz are in {output}")
@@ -163,7 +139,7 @@ def evaluate(
         if distributed.is_main():
             check_outputs([json_file, csv_file, paper_csv], [data, exemplar, skeleton])
         report = gait.evaluate(
-            _cycles(data, context),
+            cycles_in(data, context),
             chosen,
             protocol=protocol.value,
             setup=setup.value,
@@ -218,7 +194,7 @@ def learn(
 
     chosen = get_method(method)
     check_outputs([output], [data, exemplar, skeleton])
-    cycles = _cycles(data, context)
+    cycles = cycles_in(data, context)
     classifier = gait.learn(cycles, chosen, min_cycles=min_cycles, seed=seed, device=device)
     classifier.save(output)
     if classifier.dropped:
@@ -246,10 +222,10 @@ def enroll(
 
     check_outputs([gallery], [data, classifier, skeleton])
     if gallery.exists():
-        known = _stored_gallery(gallery, classifier, device)
+        known = stored_gallery(gallery, classifier, device)
     else:
-        known = Gallery(_classifier(classifier, device))
-    added = known.add_all(_cycles(data, context, known.classifier))
+        known = Gallery(load_classifier(classifier, device))
+    added = known.add_all(cycles_in(data, context, known.classifier))
     known.save(gallery)
     print(f"Added {added} gait cycles. {gallery} now holds {len(known.people)} people.")
 
@@ -267,7 +243,7 @@ def classify(
     ] = 0.01,
     json_file: JsonOption = None,
     device: DeviceOption = None,
-    precut: Annotated[bool, _finding("The probe is one gait cycle already.", "--precut")] = False,
+    precut: Annotated[bool, finding("The probe is one gait cycle already.", "--precut")] = False,
     fps: FpsOption = None,
     unit: UnitOption = None,
     up: UpOption = None,
@@ -281,76 +257,18 @@ def classify(
     from torchgait.storage import check_outputs, write_text
 
     check_outputs([json_file], [probe, gallery, classifier, skeleton])
-    motion = read_motion(probe, **{name: context.params[name] for name in _READING})
-    _tell(f"{probe}: {note}" for note in motion.assumed)
+    motion = read_motion(probe, **{name: context.params[name] for name in READING})
+    tell(f"{probe}: {note}" for note in motion.assumed)
     if not gallery.is_dir() and FORMAT.matches(gallery):
-        known = _stored_gallery(gallery, classifier, device)
+        known = stored_gallery(gallery, classifier, device)
     else:
-        known = gait.Gallery(_classifier(classifier, device))
+        known = gait.Gallery(load_classifier(classifier, device))
         # The options describe the probe, and a gallery folder only as far as reading it goes.
-        options = {name: context.params[name] for name in (*_READING, "skip_broken")}
-        known.add_all(_read_cycles(gallery, options if gallery.is_dir() else {}, known.classifier))
+        options = {name: context.params[name] for name in (*READING, "skip_broken")}
+        known.add_all(read_cycles(gallery, options if gallery.is_dir() else {}, known.classifier))
     recording = Recording("probe", probe.stem, motion, probe)
     cycles = gait.extract([recording], precut=precut, like=known.classifier.preprocessing)
     result = known.identify(cycles, false_accept_rate=false_accept_rate)
     print(result)
     if json_file is not None:
         write_text(json_file, json.dumps(asdict(result), indent=1) + "\n")
-
-
-def _cycles(data: Path, context: typer.Context, like: "Classifier | None" = None) -> "Cycles":
-    """Return the cycles in a folder or file, as the command's shared options describe them."""
-    names = (*_READING, *_FINDING, "joint", "skip_broken")
-    return _read_cycles(data, {name: context.params.get(name) for name in names}, like)
-
-
-def _read_cycles(data: Path, options: dict[str, Any], like: "Classifier | None") -> "Cycles":
-    from torchgait import gait
-    from torchgait.mocap import read_folder
-
-    given = {k: v for k, v in options.items() if v is not None and v is not False and v != ()}
-    if not data.is_dir():
-        cycles = gait.Cycles.load(data)
-        if given:
-            option = f"--{next(iter(given)).replace('_', '-')}"
-            raise FileError(data, f"holds extracted cycles, so {option} comes too late")
-        return cycles
-    folder = read_folder(
-        data, **{k: v for k, v in given.items() if k in (*_READING, "skip_broken")}
-    )
-    _tell(folder.notes)
-    cycles = gait.extract(
-        folder,
-        joints=joint_mapping(given.get("joint")),
-        like=None if like is None else like.preprocessing,
-        **{name: value for name, value in given.items() if name in _FINDING},
-    )
-    _tell([*str(cycles.preprocessing.rig).splitlines(), *cycles.notes[len(folder.notes) :]])
-    return cycles
-
-
-def _classifier(path: Path | None, device: str | None) -> "Classifier":
-    from torchgait.gait import Classifier
-
-    if path is None:
-        raise ValueError("--classifier is needed, unless --gallery is a file from enroll")
-    return Classifier.load(path, device=device)
-
-
-def _stored_gallery(path: Path, classifier: Path | None, device: str | None) -> "Gallery":
-    from torchgait.gait import Gallery
-    from torchgait.storage import fingerprint
-
-    gallery = Gallery.load(path, device=device)
-    own = fingerprint(*gallery.classifier.state())
-    if classifier is not None and fingerprint(*_classifier(classifier, device).state()) != own:
-        raise FileError(path, f"was made with another classifier than {classifier}")
-    return gallery
-
-
-def _tell(notes: Iterable[str]) -> None:
-    from torchgait import distributed
-
-    if distributed.is_main():
-        for note in notes:
-            print(printable(note), file=sys.stderr)

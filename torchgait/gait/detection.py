@@ -12,15 +12,16 @@ from torchgait.distances import dtw
 from torchgait.gait.series import resample, smooth, spans
 from torchgait.gait.viewpoint import ANKLES, HIPS, KNEES, angle_between, leg_length, walker_view
 from torchgait.mocap import Motion, Rig
+from torchgait.tensors import require_finite
 
 THRESHOLD = 0.3
 SECONDS = (0.85, 2.2)
 MOST_FLEXION = math.radians(90)
+LEAST_LEAD = 0.15  # In leg lengths.
 
 _SHAPE_FRAMES = 32
 _BAND = 4
 _SEED_THRESHOLD = 0.5
-_LEAST_LEAD = 0.15  # In leg lengths.
 _LEAD_SECONDS = 0.06
 _JITTER_SECONDS = 0.04
 
@@ -142,16 +143,11 @@ def exemplar_shape(motion: Motion, joints: Mapping[str, str] | None) -> Tensor:
     return Strides.of_cycle(motion, rig).shapes[0]
 
 
-def mean_phase(cycles: Sequence[Strides]) -> float:
-    """Return by what share of a cycle, up to a half either way, the peak follows the cut."""
-    shares = torch.cat([cycle.starts / len(cycle.lead) for cycle in cycles]).double()
-    return float((2j * math.pi * shares).exp().sum().angle()) / (2 * math.pi)
-
-
 def _legs(motion: Motion, rig: Rig) -> Tensor:
     """Return `(T, 6, 3)` hips, knees and ankles in the walker's view, in leg lengths."""
     parts = (*HIPS, *KNEES, *ANKLES)
     rig.require(*parts)
+    require_finite(motion.data, "frames")
     view = walker_view(motion, rig)
     legs = smooth(rig.locate(view, parts), _JITTER_SECONDS * motion.fps)
     return (legs / max(leg_length(view, rig), 1e-9)).float()
@@ -165,7 +161,7 @@ def _peaks(lead: Tensor) -> Tensor:
     frames = torch.arange(len(lead)).where(lead == heights[stretch], len(lead))
     peaks = torch.full_like(lengths, len(lead)).scatter_reduce(0, stretch, frames, "amin")
     # At either end of the recording, the true peak may lie outside it.
-    return peaks[(heights > _LEAST_LEAD) & (peaks > 0) & (peaks < len(lead) - 1)]
+    return peaks[(heights > LEAST_LEAD) & (peaks > 0) & (peaks < len(lead) - 1)]
 
 
 def _shapes(legs: Tensor, lengths: Tensor) -> Tensor:

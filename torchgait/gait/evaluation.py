@@ -49,7 +49,7 @@ def evaluate(
     the report.
 
     Args:
-        cycles: What `extract` returned, or anything that it takes.
+        cycles: What `extract` returned, a file of that, or anything that `extract` takes.
         methods: Names from `METHODS`, or your own `Method`s. Default: all built-in ones. Those
             that the data does not allow are skipped, with the reason.
         protocol: `"recording"` keeps each recording whole in one fold. `"paper"` deals out single
@@ -76,6 +76,8 @@ def evaluate(
     splits = plan.splits([list(recordings.values()) for recordings in people.values()])
     (labels,) = encode_labels(people=cycles.people)
     run = _Run(cycles, labels, cycles.recording_numbers(), splits, plan)
+    job = [plan, [method.name for method in chosen], resume is None]
+    distributed.require_same("the cycles and settings", labels, cycles.frames, settings=job)
     saved = Checkpoints(None if resume is None else Path(resume))
 
     results, skipped = {}, {}
@@ -167,11 +169,10 @@ class _Run:
         people, size = self.people[rows], mean_size(templates)
         ranks = ranking(distances, people, probe_groups=split.folds)
         scores = ranks.scores() | {"dct": 1000 * seconds, "td": size}
-        if size:
-            centroid = "medoid" if isinstance(templates, list) else None
-            scores |= separability(
-                templates, people, model.compare, centroid=centroid, distances=distances
-            )
+        if size and isinstance(templates, list):
+            scores |= separability(None, people, centroid="medoid", distances=distances)
+        elif size:
+            scores |= separability(templates, people, model.compare, distances=distances)
         curves = {"cmc": ranks.cmc, **ranks.curves(CURVE_POINTS)}
         return {"scores": scores, "curves": {name: v.tolist() for name, v in curves.items()}}
 

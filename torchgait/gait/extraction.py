@@ -1,12 +1,13 @@
 """From recordings to gait cycles."""
 
 import math
-import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,6 +22,13 @@ from torchgait.gait.detection import (
     check_threshold,
     derive_exemplar,
     exemplar_shape,
+)
+from torchgait.gait.precut import (
+    LONGEST_SECONDS,
+    are_single_cycles,
+    before_cutting,
+    check_cut_at_peak,
+    check_length,
     mean_phase,
 )
 from torchgait.gait.preprocessing import Preprocessing
@@ -39,8 +47,6 @@ from torchgait.progress import track
 Source = StrPath | Iterable[Recording] | Mapping[str, Motion | Iterable[Motion]]
 
 _CYCLE_SECONDS = 1.25  # The paper's 150 frames at 120 Hz.
-_LONGEST_PRECUT_SECONDS = 4.0
-_PHASE_TOLERANCE = 0.15
 _MOST_FPS = 2000
 # Learning solves an eigenproblem as large as the number of cycles or of features, if fewer.
 _MANY_CYCLES = 8192
@@ -74,7 +80,7 @@ def extract(
             frames; past 8,192 cycles, at most 4,096 coordinates' worth.
         joints: Joint names by body part, for a rig that is not recognised.
         like: Repeat the preprocessing of a classifier or of other cycles. It settles every other
-            option but `precut`.
+            option but `precut`. If those were precut, single cycles are recognised as such.
 
     >>> from torchgait.mocap import synthetic
     >>> extract(synthetic.recordings(people=2, walks=2, cycles=3, others=0))
@@ -96,18 +102,14 @@ def extract(
         raise ValueError("like settles the preprocessing, so only precut can be given with it")
     else:
         preprocessing = like
-        is_short = all(recording.motion.duration <= SECONDS[1] for recording in recordings)
-        precut = precut or (like.phase is not None and is_short)
+        precut = precut or (like.phase is not None and _look_precut(recordings, like))
         strides = _strides(recordings, like, precut)
-        if precut and like.phase is None and abs(mean_phase(strides)) > _PHASE_TOLERANCE:
-            raise ValueError(
-                "these precut cycles do not start where the left foot is furthest ahead, as the "
-                "other data's do; give whole recordings, or learn from cycles that are cut alike"
-            )
+        if precut and like.phase is None:
+            check_cut_at_peak(strides)
 
     if precut:
         bounds = [[(0, len(recording.motion))] for recording in recordings]
-        recordings = [_before_cutting(recording) for recording in recordings]
+        recordings = [before_cutting(recording) for recording in recordings]
     else:
         bounds = [preprocessing.bounds(found) for found in strides]
         if not any(bounds):
@@ -121,9 +123,11 @@ def extract(
     return _cut(recordings, bounds, preprocessing, notes)
 
 
-def as_cycles(source: Cycles | Source) -> Cycles:
-    """Return cycles as they are, and extract those of anything else with the default settings."""
-    return source if isinstance(source, Cycles) else extract(source)
+def as_cycles(source: Cycles | Source, **options: Any) -> Cycles:
+    """Return cycles as they are, load stored ones, and `extract` those of anything else."""
+    if isinstance(source, str | PathLike) and Path(source).is_file():
+        return Cycles.load(source)
+    return source if isinstance(source, Cycles) else extract(source, **options)
 
 
 def _recordings(source: Source) -> tuple[list[Recording], list[str]]:
@@ -136,7 +140,7 @@ def _recordings(source: Source) -> tuple[list[Recording], list[str]]:
             for name, motion in _named(motions)
         ]
     notes = list(source.notes) if isinstance(source, MotionFolder) else []
-    recordings = [source] if isinstance(source, Motion) else list(source)
+    recordings = list(source) if isinstance(source, Iterable) else [source]
     if not all(isinstance(r, Recording) and isinstance(r.motion, Motion) for r in recordings):
         raise ValueError(
             "source must say whose each motion is: give a folder, Recordings, or a mapping such "
@@ -202,13 +206,15 @@ def _strides(
     for recording in track(recordings, "Finding cycles"):
         with _naming(recording):
             motion = preprocessing.conform(recording.motion)
-            if precut and (len(motion) < 2 or motion.duration > _LONGEST_PRECUT_SECONDS):
-                raise ValueError(
-                    f"{len(motion)} frames at {motion.fps:g} Hz are not one gait cycle: a precut "
-                    f"file lasts from 2 frames to {_LONGEST_PRECUT_SECONDS:g} s"
-                )
+            if precut:
+                check_length(motion)
             strides.append((Strides.of_cycle if precut else Strides.of)(motion, preprocessing.rig))
     return strides
+
+
+def _look_precut(recordings: Sequence[Recording], like: Preprocessing) -> bool:
+    is_short = all(recording.motion.duration <= LONGEST_SECONDS for recording in recordings)
+    return is_short and are_single_cycles(_strides(recordings, like, precut=True))
 
 
 def _shape_of(exemplar: Motion | StrPath, joints: Mapping[str, str] | None) -> Tensor:
@@ -245,15 +251,6 @@ def _without_cycles(recordings: Sequence[Recording], bounds: Sequence[Sized]) ->
     if absent := sorted({recording.person for recording in recordings}.difference(walkers)):
         notes.append(f"no gait cycle was found for {', '.join(absent)}")
     return notes
-
-
-def _before_cutting(cycle: Recording) -> Recording:
-    """Name a cycle after the recording it came from, if its name tells: 07_01_2 is from 07_01."""
-    if not (match := re.match(r"(.*?\d)_\d+(?=_.)", cycle.name)):
-        return cycle
-    # Without a folder per person, all of the name up to its last underscore was read as the person.
-    is_flat = cycle.path is not None and cycle.path.parent.name != cycle.person
-    return replace(cycle, person=match[1] if is_flat else cycle.person, name=match[0])
 
 
 def _cut(

@@ -7,7 +7,7 @@ import torch
 from torchgait.errors import StrPath
 from torchgait.gait.classifier import Classifier
 from torchgait.gait.cycles import Cycles
-from torchgait.gait.extraction import Source, extract
+from torchgait.gait.extraction import Source, as_cycles, extract
 from torchgait.gait.methods import Method
 from torchgait.gait.strangers import nearest_others, threshold_at
 from torchgait.gait.templates import Templates, join, pack, unpack
@@ -86,9 +86,8 @@ class Gallery:
 
     def add_all(self, source: Cycles | Source, *, precut: bool = False) -> int:
         """Add everybody in some cycles or in anything that `extract` takes, as `add` does."""
-        if not isinstance(source, Cycles):
-            source = extract(source, precut=precut, like=self.classifier.preprocessing)
-        return self._add(source, list(source.people))
+        cycles = as_cycles(source, precut=precut, like=self.classifier.preprocessing)
+        return self._add(cycles, list(cycles.people))
 
     def identify(
         self,

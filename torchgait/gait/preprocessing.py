@@ -12,7 +12,6 @@ from torchgait.gait.series import resample
 from torchgait.gait.viewpoint import walker_view
 from torchgait.mocap import Motion, Rig, Skeleton
 from torchgait.storage import fingerprint
-from torchgait.tensors import require_finite
 
 _POSE_FRAMES = 1 << 15
 
@@ -42,7 +41,6 @@ class Preprocessing:
 
     def conform(self, motion: Motion) -> Motion:
         """Return a motion with these joints, on the mean skeleton if there is one."""
-        require_finite(motion.data, "frames")
         names = self.rig.joint_names
         if odd := sorted(set(names) ^ set(motion.joint_names)):
             problem = "lacks" if odd[0] in names else "has the extra joint"

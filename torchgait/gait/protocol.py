@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, TypeVar
 
 import torch
 from torch import Tensor
 
 SplitBy = Literal["recording", "paper"]
 Setup = Literal["homogeneous", "heterogeneous"]
+Item = TypeVar("Item")
 
 OUTER_FOLDS = 3
 INNER_FOLDS = 10
@@ -51,7 +52,9 @@ class Protocol:
                 "learning_people belongs to the heterogeneous setup; "
                 "the homogeneous one learns from the people that it evaluates"
             )
-        least_values = {"learning_people": 2, "evaluation_people": 2, "repeats": 1, "seed": 0}
+        if not 0 <= self.seed < 2**62:
+            raise ValueError(f"seed must be between 0 and 2^62, got {self.seed}")
+        least_values = {"learning_people": 2, "evaluation_people": 2, "repeats": 1}
         for name, least in least_values.items():
             if (value := getattr(self, name)) is not None and value < least:
                 raise ValueError(f"{name} must be at least {least}, got {value}")
@@ -138,12 +141,13 @@ class _Dealer:
     def __init__(self, seed: int) -> None:
         self._generator = torch.Generator().manual_seed(seed)
 
-    def shuffle(self, items: Sequence) -> list:
+    def shuffle(self, items: Sequence[Item]) -> list[Item]:
         return [items[i] for i in torch.randperm(len(items), generator=self._generator).tolist()]
 
     def deal(self, people: Sequence[_Person], n_folds: int) -> list[list[_Person]]:
         """Return each person's units by fold. The deal goes on round the table between people."""
-        hands, first = [], 0
+        hands: list[list[_Person]] = []
+        first = 0
         for person in people:
             units = self.shuffle(person)
             hands.append([units[(fold - first) % n_folds :: n_folds] for fold in range(n_folds)])

@@ -105,7 +105,7 @@ class Report:
             f"on {bodies}",
             f"Protocol: {settings['protocol']} ({split}), {settings['setup']}, "
             f"{settings['evaluation_people']} people evaluated, seed {settings['seed']}.",
-            f"Means of {settings['repeats']} repeats, ± their standard deviation. "
+            f"Repeats: {settings['repeats']}; ± is the standard deviation between them. "
             "DCT is in milliseconds per distance.",
         ]
         if self.dropped:

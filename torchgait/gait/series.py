@@ -8,7 +8,7 @@ from torch import Tensor
 
 def smooth(frames: Tensor, sigma: float) -> Tensor:
     """Blur `(T, ...)` frames with a Gaussian of `sigma` frames, cut short at both ends."""
-    radius = math.ceil(3 * sigma)
+    radius = min(math.ceil(3 * sigma), len(frames))
     kernel = torch.arange(-radius, radius + 1).to(frames).div(sigma).square().mul(-0.5).exp()
     columns = torch.cat([frames.reshape(len(frames), -1), frames.new_ones(len(frames), 1)], 1)
     size = 1 << (len(frames) + 2 * radius).bit_length()

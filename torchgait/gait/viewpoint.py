@@ -29,7 +29,7 @@ def walker_view(motion: Motion, rig: Rig) -> Tensor:
     girdles = [hips, rig.locate(positions, SHOULDERS)] if rig.has(*SHOULDERS) else [hips]
 
     upright = torch.cat(girdles, 1).mean(1) - ankles.mean(1)
-    across = sum(pair[:, 0] - pair[:, 1] for pair in girdles)
+    across = torch.stack([pair[:, 0] - pair[:, 1] for pair in girdles]).sum(0)
     up = normalize(smooth(upright, _UPRIGHT_SECONDS * motion.fps))
     ahead = normalize(torch.linalg.cross(smooth(across, _HEADING_SECONDS * motion.fps), up))
     left = torch.linalg.cross(up, ahead)

@@ -61,6 +61,8 @@ class Method:
     @torch.no_grad()
     def measure(self, cycles: Cycles, device: torch.device) -> Templates:
         """Return the features of all cycles."""
+        if len(cycles) == 0:
+            raise ValueError("cycles is empty")
         features = join([self._features_of(body) for body in cycles.bodies(device)])
         _require_finite(features, cycles.describe, f"the features of {self.name}")
         return features

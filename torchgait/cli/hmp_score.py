@@ -99,13 +99,14 @@ def score(
     latex: Annotated[Path | None, _output("--latex", "The table as LaTeX.")] = None,
     per_class: Annotated[Path | None, _output("--per-class", "Each class's values, CSV.")] = None,
     per_query: Annotated[Path | None, _output("--per-query", "Each query's values, CSV.")] = None,
+    page: Annotated[Path | None, _output("--report", "Tables and plots as one HTML page.")] = None,
 ) -> None:
     """Score one or more models' saved predictions."""
     from torchgait import distributed, storage
     from torchgait.hmp import score_files
 
     given = {name: context.params[name] for name in _RECORDED}
-    outputs = [json_file, csv_file, markdown, latex, per_class, per_query]
+    outputs = [json_file, csv_file, markdown, latex, per_class, per_query, page]
     inputs = [*predictions, *(given[name] for name in _PATHS[1:]), rerun]
     storage.check_outputs(outputs, [*inputs, data and data.parent / "segments_test.csv"])
     with distributed.torchrun_group():
@@ -136,6 +137,12 @@ def score(
     ):
         if path is not None:
             storage.write_text(path, text())
+    if page is not None:
+        from torchgait.viz import write_report
+
+        # A page is made to be passed on, so the arguments' absolute paths stay out of it.
+        shared = {name: value for name, value in settings.items() if name != "arguments"}
+        write_report(page, replace(report, settings=shared))
 
 
 def _by_name(names: str, predictions: list[Path]) -> dict[str, Path]:

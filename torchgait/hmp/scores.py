@@ -9,7 +9,7 @@ from torch import Tensor
 from torchgait.hmp.motion_distribution import motion_distance
 from torchgait.hmp.shapes import Groups
 
-_BLOCK_WEIGHTS = 1 << 22
+_BLOCK_WEIGHTS = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -69,19 +69,20 @@ class Scores:
         distinct, units = labels.unique(return_inverse=True)
         generator = torch.Generator().manual_seed(seed)
         step = max(1, _BLOCK_WEIGHTS // len(self))
-        parts = []
-        for done in range(0, resamples, step):
-            shape = (min(step, resamples - done), len(distinct))
-            draws = torch.randint(len(distinct), shape, generator=generator)
+        values = self._weighted(self.step_gaps.new_ones(1, len(self)))
+        resampled = self.step_gaps.new_empty(len(values), resamples)
+        for part in resampled.split(step, dim=1):
+            draws = torch.randint(
+                len(distinct), (part.shape[1], len(distinct)), generator=generator
+            )
             times_drawn = torch.zeros_like(draws).scatter_(1, draws, 1, reduce="add")
-            parts.append(self._weighted(times_drawn.double()[:, units]))
+            part.copy_(torch.stack([*self._weighted(times_drawn.double()[:, units]).values()]))
         tails = self.step_gaps.new_tensor([1 - confidence, 1 + confidence]) / 2
-        intervals = {}
-        for name, value in self._weighted(self.step_gaps.new_ones(1, len(self))).items():
-            bounds = torch.cat([part[name] for part in parts]).nanquantile(tails)
-            low, high = bounds.masked_fill(value.isnan() | (len(distinct) < 2), torch.nan).tolist()
-            intervals[name] = (low, high)
-        return intervals
+        bounds = resampled.nanquantile(tails, dim=1)
+        bounds[:, torch.cat([*values.values()]).isnan() | (len(distinct) < 2)] = torch.nan
+        return {
+            name: (low, high) for name, (low, high) in zip(values, bounds.T.tolist(), strict=True)
+        }
 
     def _weighted(self, weights: Tensor, rows: Tensor | slice = slice(None)) -> dict[str, Tensor]:
         """Return each value, (R,), under each row of `weights` (R, n) for the queries `rows`."""

@@ -14,7 +14,7 @@ THING = Format("thing", 2)
 TENSORS = {
     "a": torch.arange(6.0).view(2, 3).T,
     "none": torch.zeros(0, 4),
-    "one": torch.tensor(True),
+    "one": torch.tensor(7),
 }
 
 

@@ -164,11 +164,7 @@ def mean_limb_lengths(future: Tensor, limbs: Tensor) -> Tensor:
 
 
 def _best_error(pred: Tensor, future: Tensor) -> Tensor:
-    def errors(block: slice) -> Tensor:
-        gaps = (pred[block] - future[block, None]).flatten(3)
-        return torch.linalg.vector_norm(gaps, dim=-1).mean(2).amin(1)
-
-    return _per_query(pred, errors)
+    return _by_block(pred, lambda samples, block: samples.own_errors(future[block]), future)
 
 
 def _multimodal_error(pred: Tensor, future: Tensor, truths: Multimodal) -> Tensor:

@@ -21,6 +21,11 @@ class Samples:
     def __init__(self, pred: Tensor) -> None:
         self.pred = pred
 
+    def own_errors(self, future: Tensor) -> Tensor:
+        """Return the best sample's mean error against each query's own `future`, (q,)."""
+        gaps = (self.pred - future[:, None]).flatten(3)
+        return torch.linalg.vector_norm(gaps, dim=-1).mean(2).amin(1)
+
     def best_errors(self, futures: Tensor, truths: Multimodal) -> Tensor:
         """Return the best sample's mean and final error, (n, 2), for each of `truths.members`."""
         # Each query's truths are laid out in tiles of one width, so that queries share a product.

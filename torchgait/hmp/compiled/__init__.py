@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from torchgait.hmp.compiled import kernels
-from torchgait.hmp.compiled.best_sample import best_errors
+from torchgait.hmp.compiled.best_sample import best_errors, mean_errors
 from torchgait.hmp.compiled.kernels import LANES
 from torchgait.hmp.multimodal import Multimodal
 from torchgait.hmp.samples import Samples
@@ -30,6 +30,14 @@ class CompiledSamples(Samples):
         lanes = self._empty(queries, frames, -(-samples // LANES), channels, LANES)
         self._each(lambda q: kernels.to_lanes(self.flat[q], lanes[q]))
         return lanes
+
+    def own_errors(self, future: Tensor) -> Tensor:
+        if self.flat.shape[-1] < LANES:
+            return super().own_errors(future)
+        truths = future.detach().contiguous().flatten(2).numpy()
+        errors = self._empty(len(truths), self.samples)
+        self._each(lambda q: mean_errors(self.flat[q], truths[q], errors[q]))
+        return torch.from_numpy(errors.min(1))
 
     def best_errors(self, futures: Tensor, truths: Multimodal) -> Tensor:
         pool, members = futures.detach().flatten(2).numpy(), truths.members.int().numpy()

@@ -59,6 +59,13 @@ def best_errors(
             errors[first + i, 1] = found[1, i, _lowest(found[1, i])]
 
 
+@kernel
+def mean_errors(pred: np.ndarray, truth: np.ndarray, errors: np.ndarray) -> None:
+    """Write each sample's mean error against one `truth` (T, 3J) to `errors`. Needs 3J >= LANES."""
+    for sample in range(len(pred)):
+        errors[sample] = _summed_error(pred[sample], truth) / len(truth)
+
+
 @routine
 def _sum_spans(motion: Any, frames: int, width: int, sums: Any) -> None:
     """The last frame is a span of its own, so that its bound is the final error itself."""

@@ -35,6 +35,7 @@ def _stripe(model: Model, templates: Templates, start: int, stop: int) -> Piece:
     square = _shared(model, rows, rows)
     if ((square - square.T).abs() > 1e-3 * square.abs().max()).any():
         raise ValueError(f"the distance of {model.method.name} must be symmetric, and is not")
+    square = square.triu() + square.triu(1).T  # Rounding must not part a pair from its mirror.
     blocks = [_shared(model, rows, templates[:start]), square] if start else [square]
     distances = torch.cat(blocks, 1).cpu()
     return {"distances": distances}, {"seconds": time.perf_counter() - began}

@@ -5,7 +5,7 @@ import scipy.stats
 import torch
 from dtaidistance import dtw as dtaidistance
 
-from torchgait import gait
+from torchgait import PCALDA, gait
 from torchgait.gait.methods import Model
 from torchgait.mocap import Motion, synthetic
 
@@ -113,6 +113,14 @@ def test_kumar_is_foerstners_distance(few):
     values = scipy.linalg.eigvalsh(covariances(templates[0]), covariances(templates[3]))
     actual = Model(gait.METHODS["kumar"], None).compare(templates[:1], templates[3:])
     assert actual.item() == pytest.approx(np.linalg.norm(np.log(values)), rel=1e-3)
+
+
+def test_pcalda_templates_keep_their_mahalanobis_distances(cycles):
+    x, labels = features("pcalda-br", cycles), torch.arange(72) // 12
+    plain, model = PCALDA().fit(x, labels), gait.METHODS["pcalda-br"].fit(x, labels, seed=0)
+    templates = model.templates(x, cycles.describe)
+    expected = plain.distance_matrix(plain.transform(x))
+    torch.testing.assert_close(model.compare(templates, templates), expected, atol=1e-4, rtol=1e-4)
 
 
 def test_a_rig_without_hands_and_feet_uses_wrists_and_ankles(walks, as_kinect):

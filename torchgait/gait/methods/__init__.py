@@ -6,7 +6,7 @@ from types import MappingProxyType
 
 from torchgait.gait.methods import geometric, signals, slda, whole_cycle
 from torchgait.gait.methods.method import Method, Model, Warping
-from torchgait.subspace import MMC, PCALDA
+from torchgait.subspace import MMC
 
 __all__ = ["METHODS", "Method", "Model", "Warping", "get_method"]
 
@@ -26,8 +26,8 @@ _METHODS = [
     Method("sinha", geometric.sinha),
     Method("mmc-br", whole_cycle.rotations, learner=MMC),
     Method("mmc-jc", whole_cycle.coordinates, learner=MMC),
-    Method("pcalda-br", whole_cycle.rotations, learner=PCALDA),
-    Method("pcalda-jc", whole_cycle.coordinates, learner=PCALDA),
+    Method("pcalda-br", whole_cycle.rotations, learner=whole_cycle.WhitenedPCALDA),
+    Method("pcalda-jc", whole_cycle.coordinates, learner=whole_cycle.WhitenedPCALDA),
     Method("random", whole_cycle.nothing),
     Method("raw-br", signals.raw_rotations),
     Method("raw-jc", signals.raw_coordinates),

@@ -4,10 +4,29 @@ import torch
 from torch import Tensor
 
 from torchgait.distances.covariance import covariance_distance_matrix
+from torchgait.distances.euclidean import euclidean_matrix
 from torchgait.gait.body import Body
+from torchgait.labels import Labels
+from torchgait.subspace import PCALDA
+from torchgait.tensors import TensorLike
 
 # The root never moves, so the covariances are singular. This share of the mean variance is added.
 KUMAR_RIDGE = 1e-3
+
+
+class WhitenedPCALDA(PCALDA):
+    """PCA+LDA with the same distances, whitened once and not again for every block of pairs."""
+
+    def fit(self, x: TensorLike, labels: Labels) -> "WhitenedPCALDA":
+        super().fit(x, labels)
+        variances, axes = torch.linalg.eigh(self.covariance)
+        whitening = axes * variances.rsqrt().where(variances > 0, 0)
+        self.projection = (self.projection.double() @ whitening).to(self.projection.dtype)
+        self.covariance = (variances > 0).double().diag()
+        return self
+
+    def distance_matrix(self, a: TensorLike, b: TensorLike | None = None) -> Tensor:
+        return euclidean_matrix(a, b)
 
 
 def rotations(body: Body) -> Tensor:

@@ -5,9 +5,8 @@ from multiprocessing import get_context
 import pytest
 import torch
 
+from tests.conftest import needs_cuda
 from tests.distances.cuda import worker
-
-needs_cuda = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
 
 
 @pytest.fixture(scope="session")

@@ -23,7 +23,8 @@ HOT = named(torch.float32, Cost.SQEUCLIDEAN, "fill_matrix, hard", "trace_tiles, 
 OTHERS = [
     *named(torch.float32, Cost.MANHATTAN, "fill_tiles, open", "add_gradients"),
     *named(torch.float32, Cost.GIVEN, "fill_tiles, hard", "write_alignments", "write_paths"),
-    *named(torch.float64, Cost.EUCLIDEAN, "fill_tiles, soft", "divide_by_distances"),
+    *named(torch.float32, Cost.EUCLIDEAN, "divide_by_distances"),
+    *named(torch.float64, Cost.SQEUCLIDEAN, "fill_tiles, soft"),
 ]
 
 

@@ -4,8 +4,9 @@ import pytest
 import torch
 
 import torchgait as tg
+from tests.conftest import needs_cuda
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA device")
+pytestmark = needs_cuda
 
 
 def walks(*shape, device="cuda"):

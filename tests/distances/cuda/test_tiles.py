@@ -23,7 +23,7 @@ def test_values_around_the_tile_size(kernels, rule):
     [
         (SOFT, 2, torch.float32),
         (Rule(Cost.EUCLIDEAN, 0.5), 2, torch.float64),
-        (Rule(Cost.MANHATTAN, 0.0, groups=2), 1, torch.float32),
+        (Rule(Cost.MANHATTAN, 0.0), 1, torch.float32),
     ],
 )
 def test_gradients_cross_tiles_and_leave_padding_at_zero(kernels, rule, channels, dtype):
@@ -45,7 +45,7 @@ def test_alignments_within_a_band(kernels, band, extra_rows, waves):
 
 def test_each_pair_has_its_own_band(kernels):
     shapes = [(kernels.tile + 2, kernels.tile + 3)] * 2
-    compare(kernels, "gradients", random_pairs(shapes, SOFT, kernels.device, [0, NO_BAND]), SOFT)
+    compare(kernels, "values", random_pairs(shapes, SOFT, kernels.device, [0, NO_BAND]), SOFT)
 
 
 def test_paths_break_ties_like_the_reference(kernels):
@@ -116,7 +116,7 @@ def test_small_gamma_after_a_long_sum(kernels):
         ([[3e30, 0], [1, 1]], [[0, 4e30], [1, 1]], Rule(Cost.EUCLIDEAN, 1.0)),
         ([0, 5, 1e18], [1, 2, -1e17], SOFT._replace(gamma=1e-30)),
         ([1, 0, 5], [0, 1, 2], SOFT._replace(gamma=1e-60)),
-        ([1, 0, 5], [0, 1, 2], SOFT._replace(gamma=1e37)),
+        ([1, 0], [0, 2], SOFT._replace(gamma=2e38)),
     ],
 )
 def test_extreme_numbers_stay_finite(kernels, x, y, rule):

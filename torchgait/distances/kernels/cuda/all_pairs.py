@@ -167,9 +167,13 @@ def is_worthwhile(x: Sequences, y: Sequences, upper: bool) -> bool:
     return max(height, width) <= LONGEST and cells >= BUSY_THREADS * height * width
 
 
+def _cell_parts(mode: int) -> int:
+    return 1 if mode == HARD.value else 2
+
+
 def strip_height(dtype: torch.dtype, mode: int) -> int:
     """Return how many rows a thread can hold without spilling registers."""
-    return 16 if dtype == torch.float32 and mode == HARD.value else 8
+    return 64 // (dtype.itemsize * _cell_parts(mode))
 
 
 def _interleave(y: Sequences, room: int) -> Tensor:
@@ -188,7 +192,7 @@ def matrix(x: Sequences, y: Sequences, band: int, rule: Rule, upper: bool) -> Te
     smoothing = smoothing_for(rule.gamma, x)
     room = int(y.lengths.max()) + STEPS.value - 1
     fitting_rows = SCRATCH_BYTES // (room * lanes * out.element_size())
-    parts = 1 if mode == HARD.value else 2
+    parts = _cell_parts(mode)
     programs = min(max(1, fitting_rows // parts), len(x.starts) * triton.cdiv(len(y.starts), lanes))
     edges = out.new_empty(programs, room, lanes, parts)
     at_once = lanes * max(1, fitting_rows // len(x_frames))

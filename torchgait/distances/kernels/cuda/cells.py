@@ -21,7 +21,8 @@ INF = tl.constexpr(math.inf)
 
 LANES = tl.constexpr(32)
 """The threads of a warp. Every program is one warp."""
-LAUNCH_OPTIONS = {"num_warps": 1, "enable_fp_fusion": True}
+LAUNCH_OPTIONS = {"num_warps": 1, "enable_fp_fusion": True, "maxnreg": 255}
+"""Without the register limit spelled out, ptxas may choose to spill below it."""
 STEPS = tl.constexpr(4)
 """How many columns a thread fills for one pass over the channels."""
 
@@ -52,7 +53,7 @@ def mode_of(gamma: float) -> int:
 def smoothing_for(gamma: float, sequences: Sequences) -> torch.Tensor:
     """Return what `load_smoothing` reads. As scalar arguments these would be cut to float32."""
     limits = torch.finfo(sequences.frames.dtype)
-    unit = min(max(gamma * math.log(2), limits.tiny), 1 / limits.tiny)
+    unit = min(max(gamma * math.log(2), limits.tiny), limits.max)
     numbers = torch.tensor([unit, 1 / unit, limits.max], dtype=sequences.frames.dtype, device="cpu")
     return sequences.on_device(numbers.numpy())
 

@@ -106,8 +106,7 @@ def _advance(
             column = step - lane + s
             upper_edge += (_cell_above(over, tile, column, column < tile.width, MODE),)
         costs = lane_costs(frames, tile, step, COST)
-        # Triton's compile time grows with the cube of a kernel's size, so this is left for LLVM
-        # to unroll, and the tuples rotate instead of being indexed.
+        # Unrolling this loop triples Triton's compile time, so the tuples rotate instead.
         for _ in range(STEPS):
             column = step - lane
             busy = is_busy(tile, column)

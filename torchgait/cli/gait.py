@@ -32,6 +32,7 @@ from torchgait.cli.options import (
     DeviceOption,
     FpsOption,
     JointOption,
+    ReportOption,
     SeedOption,
     SkeletonOption,
     SkipBrokenOption,
@@ -110,6 +111,7 @@ def evaluate(
     paper_csv: Annotated[
         Path | None, typer.Option(help="Also write CSV in the layout of the paper's Table 1.")
     ] = None,
+    report: ReportOption = None,
     resume: Annotated[
         Path | None, typer.Option(help="A folder that keeps finished work, to go on from later.")
     ] = None,
@@ -137,8 +139,8 @@ def evaluate(
     chosen = None if names is None else [get_method(name) for name in names]
     with distributed.torchrun_group():
         if distributed.is_main():
-            check_outputs([json_file, csv_file, paper_csv], [data, exemplar, skeleton])
-        report = gait.evaluate(
+            check_outputs([json_file, csv_file, paper_csv, report], [data, exemplar, skeleton])
+        results = gait.evaluate(
             cycles_in(data, context),
             chosen,
             protocol=protocol.value,
@@ -153,15 +155,19 @@ def evaluate(
         )
         if not distributed.is_main():
             return
-    print(report)
+    print(results)
     forms = [
-        (json_file, report.to_json),
-        (csv_file, report.to_csv),
-        (paper_csv, report.to_paper_layout),
+        (json_file, results.to_json),
+        (csv_file, results.to_csv),
+        (paper_csv, results.to_paper_layout),
     ]
     for path, render in forms:
         if path is not None:
             write_text(path, render())
+    if report is not None:
+        from torchgait.viz import write_report
+
+        write_report(report, results)
 
 
 @app.command()

@@ -6,13 +6,15 @@ import numpy as np
 import torch
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
+from matplotlib.colors import LinearSegmentedColormap, PowerNorm
 from torch import Tensor
 
 from torchgait.distances import dtw_path, soft_dtw_alignment
 from torchgait.tensors import TensorLike, as_float
-from torchgait.viz.style import BLUE, GREY, ORANGE, PALE, axes_or_new, legend_above, literal
+from torchgait.viz.style import BLUE, GREY, ORANGE, PALE, axes_or_new, legend_beside, literal
 
 _MOST_LINKS = 120
+_WHITE_TO_BLUE = LinearSegmentedColormap.from_list("visits", ["white", BLUE])
 
 
 def plot_alignment(
@@ -43,7 +45,7 @@ def plot_alignment(
     gap = 0.15 * max(np.ptp(upper), np.ptp(lower)) or 1
     upper = upper - upper.min() + lower.max() + gap
 
-    ax = axes_or_new(ax, 6.4, 3)
+    ax = axes_or_new(ax, 7, 3)
     rows, columns = path[:: -(-len(path) // _MOST_LINKS)].T
     links = np.stack([rows, upper[rows], columns, lower[columns]], 1).reshape(-1, 2, 2)
     ax.add_collection(LineCollection(list(links), colors=GREY, linewidths=0.5, alpha=0.6))
@@ -51,7 +53,7 @@ def plot_alignment(
         ax.plot(values, color=colour, linewidth=2, label=literal(name))
     ax.set(xlabel="Frame", yticks=[])
     ax.spines["left"].set_visible(False)
-    legend_above(ax)
+    legend_beside(ax, handlelength=1.2)
     return ax
 
 
@@ -66,8 +68,8 @@ def plot_warping(
 ) -> Axes:
     """Draw the DTW path of `x` `(N, channels...)` and `y` `(M, channels...)`, frame against frame.
 
-    With `gamma`, each cell is shaded by the probability that soft-DTW visits it, from 0 to 1; that
-    picture is `ax.images[0]`. `options` go to `dtw_path` and `soft_dtw_alignment`.
+    With `gamma`, each cell is shaded by the probability that soft-DTW visits it. `options` go
+    to `dtw_path` and `soft_dtw_alignment`.
 
     >>> plot_warping([0, 1, 2], [0, 1, 1, 2], gamma=0.5).images[0].get_array().shape
     (4, 3)
@@ -76,15 +78,19 @@ def plot_warping(
     path = _path(first, second, options)
     visits = None if gamma is None else soft_dtw_alignment(first, second, gamma, **options)
 
-    ax = axes_or_new(ax, 3.8, 3.6)
+    ax = axes_or_new(ax, 3.8 if visits is None else 4.6, 3.6)
     if visits is not None:
         shades = visits.T.numpy(force=True)
-        ax.imshow(shades, cmap="Blues", vmin=0, vmax=1, origin="lower", aspect="auto")
+        # A square-root scale keeps the many unlikely paths visible.
+        image = ax.imshow(
+            shades, _WHITE_TO_BLUE, PowerNorm(0.5, 0, 1), aspect="auto", origin="lower"
+        )
+        ax.figure.colorbar(image, ax.inset_axes((1.04, 0, 0.04, 1)), label="Probability of a visit")
     ax.plot(*path[[0, -1]].T, color=PALE, linestyle="dashed", linewidth=1, label="even pace")
     ax.plot(*path.T, color=ORANGE, linewidth=1.6 if visits is None else 0.9, label="DTW path")
     ax.set(xlim=(-0.5, len(first) - 0.5), xlabel=f"Frame of {literal(names[0])}")
     ax.set(ylim=(-0.5, len(second) - 0.5), ylabel=f"Frame of {literal(names[1])}")
-    legend_above(ax)
+    ax.legend(loc="upper left", frameon=False, fontsize="small")
     return ax
 
 

@@ -26,6 +26,7 @@ _COLUMNS = 6
 _PANEL_INCHES = 2.3
 _TITLE_SHARE = 0.1
 _PALETTE_FRAMES = 4
+_PALETTE_COLOURS = 64
 
 
 def shown_frames(frames: int, fps: float) -> np.ndarray:
@@ -52,8 +53,6 @@ class Animation:
     def __init__(self, panels: Mapping[str, Strokes], times: np.ndarray) -> None:
         points = np.concatenate([panel.ends.reshape(-1, 2) for panel in panels.values()])
         points = points[np.isfinite(points).all(1)]
-        if len(points) == 0 or not np.ptp(points):
-            raise ValueError("there is no bone to draw: it takes two joints with finite positions")
         low, extent = points.min(0), np.ptp(points, axis=0)
         # The margins also keep a panel wide enough for its title.
         size = np.maximum(extent, 0.55 * extent.max()) + 0.12 * extent.max()
@@ -62,7 +61,7 @@ class Animation:
         self.titles, self.times = list(panels), times
 
     def __repr__(self) -> str:
-        return f"<animation of {len(self.times)} frames: {', '.join(self.titles)}>"
+        return f"<animation of {len(self.times)} frames: {', '.join(self.titles) or 'untitled'}>"
 
     def _repr_html_(self) -> str:
         return f'<img alt="Stick figures" src="{data_url(self.to_gif(), "image/gif")}">'
@@ -79,11 +78,8 @@ class Animation:
         # One palette for all frames is much faster than one each, and colours do not flicker.
         sampled = np.linspace(0, len(self.times) - 1, _PALETTE_FRAMES).astype(int)
         pictures = self._render(np.concatenate([sampled, np.arange(len(self.times))]))
-        samples = np.concatenate([next(pictures) for _ in sampled])
-        palette = Image.fromarray(samples).quantize(128, Image.Quantize.MAXCOVERAGE)
-        frames = (
-            picture.quantize(palette=palette, dither=Image.Dither.NONE) for picture in pictures
-        )
+        palette = _palette(np.concatenate([next(pictures) for _ in sampled]))
+        frames = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in pictures)
         file = io.BytesIO()
         timing = {"duration": 1000 // _FPS, "loop": 0}
         next(frames).save(
@@ -139,6 +135,15 @@ class Animation:
 def data_url(contents: bytes, media_type: str) -> str:
     """Return an address that holds a file's contents."""
     return f"data:{media_type};base64,{base64.b64encode(contents).decode()}"
+
+
+def _palette(pixels: np.ndarray) -> Image.Image:
+    palette = Image.fromarray(pixels).quantize(_PALETTE_COLOURS, Image.Quantize.MAXCOVERAGE)
+    colours = np.array(palette.getpalette()).reshape(-1, 3)
+    # Pillow matches colours coarsely, and would paint the background in any that is nearly white.
+    colours[colours.min(1) > 243] = 255
+    palette.putpalette(colours.ravel().tolist())
+    return palette
 
 
 def _lines(ax: Axes) -> LineCollection:

@@ -37,14 +37,20 @@ def bones_of(
     """
     poses = motions.detach().to("cpu", torch.float64)
     poses = poses.where(poses.isfinite(), torch.nan)
+    rig = Rig.detect(() if joint_names is None else joint_names)
     if parents is not None:
         pairs = [(parent, joint) for joint, parent in enumerate(parents) if parent >= 0]
-        return poses[:, :, torch.tensor(pairs, dtype=torch.int64).view(-1, 2)].numpy()
-    rig = Rig.detect(() if joint_names is None else joint_names)
-    if rig.has("root", "left_knee", "right_knee"):
-        bones = [bone for chain in _CHAINS for bone in pairwise(filter(rig.has, chain))]
-        return torch.stack([rig.locate(poses, bone) for bone in bones], 2).numpy()
-    return poses[:, :, steadiest_tree(poses)].numpy()
+        bones = poses[:, :, torch.tensor(pairs, dtype=torch.int64).view(-1, 2)]
+    elif rig.has("root", "left_knee", "right_knee"):
+        parts = [pair for chain in _CHAINS for pair in pairwise(filter(rig.has, chain))]
+        bones = torch.stack([rig.locate(poses, pair) for pair in parts], 2)
+    else:
+        bones = poses[:, :, steadiest_tree(poses)]
+    if not (bones.diff(dim=3).abs().sum(-1) > 0).any():
+        raise ValueError(
+            "there is no bone to draw: it takes two joints at different, finite places"
+        )
+    return bones.numpy()
 
 
 def rooted_bones(

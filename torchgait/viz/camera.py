@@ -8,7 +8,7 @@ import numpy as np
 from matplotlib.colors import to_rgb
 
 _ELEVATION = math.radians(12)
-_THREE_QUARTERS = 25  # Degrees from a pure side view, in which the two sides hide each other.
+_THREE_QUARTERS = 35  # Degrees from a pure side view, in which the two sides hide each other.
 _FADING = 0.55  # The share of white in the furthest bone.
 
 
@@ -41,14 +41,16 @@ class Camera:
 
     @classmethod
     def facing(cls, bones: np.ndarray, azimuth: float | None) -> "Camera":
-        """Return the camera at `azimuth`, or else one that shows `bones` (T, L, 2, 3) moving."""
+        """Return the camera at `azimuth`, or else one that shows `bones` (..., T, L, 2, 3) move."""
         if azimuth is not None:
             if not math.isfinite(azimuth):
                 raise ValueError(f"azimuth must be a number of degrees, got {azimuth}")
             return cls(azimuth)
         ground = np.nan_to_num(bones[..., [0, 2]])
         # The pose itself decides for a body that hardly moves.
-        x, z = np.concatenate([ground - ground.mean(0), 0.2 * ground]).reshape(-1, 2).T
+        x, z = (
+            np.concatenate([ground - ground.mean(-4, keepdims=True), 0.2 * ground]).reshape(-1, 2).T
+        )
         widest = math.atan2(-2 * x @ z, x @ x - z @ z) / 2
         return cls(math.degrees(widest) + _THREE_QUARTERS)
 

@@ -90,7 +90,7 @@ def plot_precision_recall(
 def figure_size(methods: int) -> tuple[float, float]:
     """Return the width and height, in inches, that the curves and their legend need."""
     columns = -(-methods // _LEGEND_ROWS)
-    height = max(3.4, 0.9 + 0.16 * methods / columns)
+    height = float(np.clip(2.4 + 0.125 * methods, 3.4, 5.2))
     return height + 1.9 * columns, height
 
 
@@ -101,16 +101,18 @@ def _best_first(results: Results, names: Names, score: str) -> list[_Method]:
     wanted = list(available if names is None else [names] if isinstance(names, str) else names)
     if not wanted or not set(wanted) <= set(available):
         raise ValueError(f"methods must be among {', '.join(map(str, available))}, got {wanted}")
+    # The clearest styles go to the best methods.
+    by_ccr = sorted(
+        ((name, *_scores_and_curves(result)) for name, result in available.items()),
+        key=lambda method: -(method[1]["ccr"] or 0),
+    )
     chosen = []
-    for number, (name, result) in enumerate(available.items()):
+    for number, (name, scores, curves) in enumerate(by_ccr):
         if name in wanted:
-            scores, curves = _scores_and_curves(result)
             arrays = {key: np.asarray(values) for key, values in curves.items()}
             # Staggered markers stay visible where curves coincide.
-            style = line_style(number) | {
-                "markevery": (_MARKER_GAP * (number * 0.38 % 1), _MARKER_GAP)
-            }
-            chosen.append(_Method(name, style, scores[score], arrays))
+            markers = {"markevery": (_MARKER_GAP * (number * 0.38 % 1), _MARKER_GAP)}
+            chosen.append(_Method(name, line_style(number) | markers, scores[score], arrays))
     sign = 1 if score == "eer" else -1
     return sorted(chosen, key=lambda m: np.inf if m.score is None else sign * m.score)
 

@@ -7,9 +7,9 @@ from matplotlib.axes import Axes
 
 from torchgait.gait import find_cycles
 from torchgait.mocap import Motion
-from torchgait.viz.style import BLUE, INK, ORANGE, axes_or_new, legend_above
+from torchgait.viz.style import BLUE, INK, ORANGE, axes_or_new, legend_beside
 
-_NARROWEST_LABELLED = 0.045  # As a share of the recording.
+_NARROWEST_LABELLED = 0.05  # As a share of the recording.
 
 
 def plot_cycles(motion: Motion, *, ax: Axes | None = None, **options: Any) -> Axes:
@@ -29,7 +29,7 @@ def plot_cycles(motion: Motion, *, ax: Axes | None = None, **options: Any) -> Ax
     )
     spans = np.stack([starts, stops - starts], 1) / motion.fps
 
-    ax = axes_or_new(ax, 7.5, 2.6)
+    ax = axes_or_new(ax, 9, 2.4)
     full_height = ax.get_xaxis_transform()
     looks: list[tuple[str, np.ndarray, dict[str, Any]]] = [
         ("gait cycle", accepted, {"facecolor": (BLUE, 0.2), "edgecolor": "white"}),
@@ -46,5 +46,5 @@ def plot_cycles(motion: Motion, *, ax: Axes | None = None, **options: Any) -> Ax
     reach = max(np.abs(lead).max(), 0.5)
     ax.set(xlim=(0, motion.duration), xlabel="Time (s)")
     ax.set(ylim=(-1.1 * reach, 1.35 * reach), ylabel="Left ankle's lead\n(leg lengths)")
-    legend_above(ax)
+    legend_beside(ax, handlelength=1.5)
     return ax

@@ -7,7 +7,6 @@ import numpy as np
 import torch
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.patheffects import withStroke
 from torch import Tensor
 
 from torchgait.hmp import ModeModel
@@ -19,9 +18,19 @@ from torchgait.viz.animation import Animation, shown_frames
 from torchgait.viz.bones import rooted_bones
 from torchgait.viz.camera import Camera
 from torchgait.viz.motions import BONE_WIDTH, after_past, continuations, of_one_query
-from torchgait.viz.style import BLUE, GREEN, INK, ORANGE, PALE, axes_or_new, legend_beside
+from torchgait.viz.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, axes_or_new, legend_beside
 
 _MOST_NUMBERED = 40
+_PASTELS = colormaps["Set2"]  # Its eighth colour is grey, like the noise.
+_PALE_GREEN = "#a6dfc8"
+_SOLID = {"edgecolor": "white", "linewidths": 0.5, "s": 44}
+_MARKS: dict[str, dict[str, Any]] = {
+    "ground truth": {"facecolor": "none", "edgecolor": INK, "linewidths": 0.8, "s": 30},
+    "prediction": {"marker": "^", "color": BLUE, **_SOLID},
+    "prediction, valid mode": {"marker": "^", "color": BLUE, **_SOLID},
+    "prediction, other mode": {"marker": "v", "color": ORANGE, **_SOLID},
+    "prediction, abnormal": {"marker": "x", "color": ORANGE, "linewidths": 1.2, "s": 30},
+}
 
 
 def plot_modes(
@@ -46,52 +55,32 @@ def plot_modes(
     """
     if (past is None) != (pred is None and truths is None):
         raise ValueError("past needs pred or truths, and they need past")
-    shown = torch.ones(modes.n_modes, dtype=torch.bool)
-    marks: list[tuple[str, Tensor, dict[str, Any]]] = []
-    if truths is not None:
-        points, _, nearest = _placed(modes, past, truths, "truths")
-        shown = torch.isin(torch.arange(modes.n_modes), nearest)
-        marks.append(("ground truth", points, {"marker": "o", "fc": "none", "ec": INK, "s": 34}))
-    if pred is not None:
-        points, distances, nearest = _placed(modes, past, pred, "pred")
-        is_normal, solid = distances <= modes.tau, {"ec": "white", "s": 48, "linewidths": 0.5}
-        name = "prediction" if truths is None else "prediction, valid mode"
-        marks.append((name, points[is_normal & shown[nearest]], solid | {"marker": "^", "c": BLUE}))
-        if truths is not None:
-            strays = points[is_normal & ~shown[nearest]]
-            marks.append(("prediction, other mode", strays, solid | {"marker": "v", "c": ORANGE}))
-        marks.append(("prediction, abnormal", points[~is_normal], {"marker": "x", "c": ORANGE}))
-
-    ax = axes_or_new(ax, 6.8 if marks else 4.8, 4.4)
+    valid, marks = _marks(modes, past, pred, truths)
     basis = _plane(modes.points.cpu().double())
 
     def on_map(points: Tensor) -> np.ndarray:
-        return (points.cpu().double() @ basis).T.numpy()
+        return (points.cpu().double() @ basis).numpy()
 
-    labels = modes.labels.cpu()
-    is_coloured = shown[labels] & (labels != ABNORMAL)
-    colours = colormaps["Set2"](shown.cumsum(0)[labels[is_coloured]].numpy() % 7)
+    ax = axes_or_new(ax, 6.8 if marks else 4.8, 4.4)
+    motions, labels = on_map(modes.points), modes.labels.cpu().numpy()
+    is_coloured = np.isin(labels, valid)
     # One picture in place of thousands of dots keeps a PDF or an SVG small.
-    dots: dict[str, Any] = {"s": np.clip(2e4 / len(labels), 2, 16), "lw": 0, "rasterized": True}
-    ax.scatter(*on_map(modes.points.cpu()[~is_coloured]), c=PALE, **dots)
-    ax.scatter(*on_map(modes.points.cpu()[is_coloured]), c=colours, **dots)
-    for name, points, look in marks:
-        ax.scatter(*on_map(points), label=f"{name} ({len(points)})", **({"linewidths": 0.9} | look))
-    if shown.sum() <= _MOST_NUMBERED:
-        for mode in shown.nonzero()[:, 0].tolist():
-            ax.annotate(
-                str(mode),
-                tuple(on_map(modes.centres[mode : mode + 1])[:, 0]),
-                xytext=(7, 7) if marks else (0, 0),
-                textcoords="offset points",
-                ha="left" if marks else "center",
-                va="center",
-                size="small",
-                weight="bold",
-                path_effects=[withStroke(linewidth=2.5, foreground="white")],
-            )
+    dots: dict[str, Any] = {"linewidths": 0, "rasterized": True}
+    size = np.clip(2e4 / len(labels), 2, 16)
+    ax.scatter(*motions[~is_coloured].T, size, PALE, **dots)
+    if truths is None:
+        ax.scatter(*motions[is_coloured].T, size, _PASTELS(labels[is_coloured] % 7), **dots)
+    else:
+        label = f"valid mode ({len(valid)})"
+        ax.scatter(*motions[is_coloured].T, 7 * size, _PALE_GREEN, label=label, **dots)
+    for name, points in marks.items():
+        ax.scatter(*on_map(points).T, label=f"{name} ({len(points)})", **_MARKS[name])
+    if len(valid) <= _MOST_NUMBERED:
+        taken = np.concatenate([motions, *map(on_map, marks.values())])
+        _number(ax, valid, on_map(modes.centres)[valid], taken)
     axis = "UMAP" if len(basis) == 2 else "Principal axis"
     ax.set(xticks=[], yticks=[], xlabel=f"{axis} 1", ylabel=f"{axis} 2")
+    ax.margins(0.1)
     if marks:
         legend_beside(ax, handletextpad=0.2)
     return ax
@@ -137,10 +126,45 @@ def animate_modes(
     panels = {}
     for mode, motion in zip(chosen.tolist(), bones, strict=True):
         # A shared past must look the same in every panel, but training motions face any way.
-        camera = Camera.facing(motion if past is None else bones[0], azimuth)
+        camera = Camera.facing(motion if past is None else bones, azimuth)
         panel = continuations(camera, motion[None], observed, frames, GREEN, BONE_WIDTH)
         panels[f"mode {mode}"] = panel
     return Animation(panels, (frames + 1 - observed) / fps)
+
+
+def _marks(
+    modes: ModeModel, past: Any, pred: TensorLike | None, truths: TensorLike | None
+) -> tuple[np.ndarray, dict[str, Tensor]]:
+    """Return the valid modes, or all without `truths`, and the places of each kind in `_MARKS`."""
+    valid, marks = torch.arange(modes.n_modes), {}
+    if truths is not None:
+        marks["ground truth"], _, nearest = _placed(modes, past, truths, "truths")
+        valid = nearest.unique()
+    if pred is not None:
+        points, distances, nearest = _placed(modes, past, pred, "pred")
+        is_normal, is_valid = distances <= modes.tau, torch.isin(nearest, valid)
+        if truths is None:
+            marks["prediction"] = points[is_normal]
+        else:
+            marks["prediction, valid mode"] = points[is_normal & is_valid]
+            marks["prediction, other mode"] = points[is_normal & ~is_valid]
+        marks["prediction, abnormal"] = points[~is_normal]
+    return valid.numpy(), marks
+
+
+def _number(ax: Axes, numbers: np.ndarray, centres: np.ndarray, taken: np.ndarray) -> None:
+    """Write each mode's number at the freest spot on a ring around its centre."""
+    span = np.ptp(taken, axis=0).clip(min=1e-9)
+    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
+    ring = 0.075 * span * np.stack([np.cos(angles), np.sin(angles)], 1)
+    pointer = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 1}
+    for number, centre in zip(numbers, centres, strict=True):
+        spots = centre + ring
+        spot = spots[np.square((spots[:, None] - taken) / span).sum(2).min(1).argmax()]
+        taken = np.vstack([taken, spot])
+        ax.annotate(
+            str(number), centre, spot, ha="center", va="center", size="small", arrowprops=pointer
+        )
 
 
 def _placed(modes: ModeModel, past: Any, futures: TensorLike, name: str) -> tuple[Tensor, ...]:

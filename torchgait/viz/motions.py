@@ -35,7 +35,7 @@ def animate_motion(motion: Motion, *, title: str = "", azimuth: float | None = N
     (bones,) = bones_of(motion.positions[None, frames], motion.joint_names, parents)
     points = torch.from_numpy(bones).flatten(1, 2)
     centres = points.nanmean(1).nan_to_num().numpy()
-    centres[:, 1] = np.nanmin(bones[..., 1], initial=np.inf)
+    centres[:, 1] = np.nanmin(bones[..., 1])
     bones = bones - centres[:, None, None]
 
     camera = Camera.facing(bones * [1, 0, 1], azimuth)
@@ -92,7 +92,7 @@ def animate_predictions(
     motions = after_past(observed, futures)
     frames = shown_frames(motions.shape[1], fps)
     bones = rooted_bones(motions, joint_names, parents, up_axis)
-    camera = Camera.facing(bones[0], azimuth)
+    camera = Camera.facing(bones, azimuth)
 
     def panel(motions: np.ndarray, colour: str, width: float = BONE_WIDTH) -> Strokes:
         return continuations(camera, motions, len(observed), frames, colour, width)

@@ -81,8 +81,14 @@ def _remarks(lines: Sequence[str]) -> list[str]:
 
 def _score_grid(report: gait.Report | hmp.Report, names: int, metrics: list[str]) -> Figure:
     rows = -(-len(metrics) // _PLOTS_PER_ROW)
-    figure = Figure((11, rows * (0.7 + 0.21 * names)), layout="constrained")
-    grid = figure.subplots(rows, _PLOTS_PER_ROW, sharey=True, squeeze=False)
+    figure = Figure((11, rows * (0.8 + 0.21 * names)), layout="constrained")
+    grid = figure.subplots(
+        rows,
+        _PLOTS_PER_ROW,
+        sharey=True,
+        squeeze=False,
+        gridspec_kw={"wspace": 0.08, "hspace": 0.1},
+    )
     for ax, metric in zip(grid.flat, metrics, strict=True):
         plot_scores(report, metric, ax=ax)
     return figure

@@ -54,18 +54,6 @@ def legend_beside(ax: Axes, **options: Any) -> None:
     ax.legend(loc="upper left", bbox_to_anchor=(1, 1), frameon=False, fontsize="small", **options)
 
 
-def legend_above(ax: Axes) -> None:
-    """Put the legend in one row above the axes."""
-    ax.legend(
-        loc="lower left",
-        bbox_to_anchor=(0, 1),
-        ncols=4,
-        frameon=False,
-        fontsize="small",
-        borderaxespad=0,
-    )
-
-
 def light_grid(ax: Axes, axis: Any = "both") -> None:
     """Draw faint grid lines behind the data."""
     ax.grid(axis=axis, color="#ebebeb", linewidth=0.6)

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from torchgait import gait
-from torchgait.mocap import read_folder
+from torchgait.mocap import read_folder, read_motion
 
 LEARNED = ["mmc-jc", "pcalda-jc", "slda-jc", "mmc-br", "pcalda-br", "slda-br"]
 
@@ -35,3 +35,13 @@ def test_slda_beats_the_papers_best_methods(recordings):
     assert best["ccr"] >= 0.9
     assert ours["eer"] <= 0.75 * best["eer"]
     assert ours["ccr"] >= best["ccr"] - 0.02
+
+
+def test_held_out_walks_are_named_and_a_stranger_is_not(real_data, recordings):
+    names = {"07_02", "08_03", "16_15", "35_05", "39_04"}
+    cycles = gait.extract([recording for recording in recordings if recording.name not in names])
+    gallery = gait.Gallery(gait.learn(cycles, "slda-br"))
+    gallery.add_all(cycles)
+    probes = [recording for recording in recordings if recording.name in names]
+    assert [gallery.identify(p.motion).person for p in probes] == [p.person for p in probes]
+    assert gallery.identify(read_motion(real_data / "activities/49/49_01.amc")).person is None

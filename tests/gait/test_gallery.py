@@ -36,7 +36,7 @@ def test_strangers_are_unknown(cycles, method):
     gallery = gallery_of(cycles, method)
     named = [gallery.identify(walk(index)).person for index in range(10, 30)]
     assert named.count(None) >= 19
-    assert gallery.threshold(0.5) > gallery.threshold(0.01)
+    assert gallery.thresholds(0.5)[cycles.people[0]] > gallery.thresholds(0.01)[cycles.people[0]]
 
 
 def test_people_with_too_few_cycles_to_learn_from_serve_as_strangers(cycles):
@@ -63,9 +63,17 @@ def test_a_distance_is_the_mean_over_cycles_of_the_nearest_template(cycles):
 
 def test_a_lookalike_in_the_gallery_tightens_the_threshold(cycles):
     gallery = gallery_of(cycles, "dikovski")
-    before = gallery.threshold()
+    before = gallery.thresholds()[cycles.people[0]]
     gallery.add("twin", walk(0, take=0))
-    assert gallery.threshold() < before
+    assert gallery.thresholds()[cycles.people[0]] < before
+
+
+def test_one_newcomer_under_two_names_does_not_make_everybody_unknown(cycles):
+    gallery = gallery_of(cycles, "slda-br")
+    gallery.add("this", walk(13))
+    gallery.add("that", walk(13))
+    assert gallery.identify(walk(13, take=8)).person is None
+    assert gallery.identify(walk(2)).person == synthetic.Person(2).name
 
 
 def test_other_preprocessing_is_refused(walks, cycles, as_kinect):

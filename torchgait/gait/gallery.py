@@ -27,9 +27,9 @@ class Identification:
     """Whose walk a recording is.
 
     Attributes:
-        person: The nearest person, or None if nobody is nearer than the threshold.
+        person: The nearest person, or None if they are not nearer than the threshold.
         ranking: Every person and their distance, the nearest first.
-        threshold: The distance that strangers fall below at `false_accept_rate`.
+        threshold: The nearest person's threshold at `false_accept_rate`.
         calibrated_on: How many people that estimate rests on.
         cycles: How many gait cycles of the recording were combined.
     """
@@ -101,7 +101,7 @@ class Gallery:
         A person's distance is the mean, over the recording's cycles, of the distance to their
         nearest template. `false_accept_rate` is the share of strangers that may be given a name.
         """
-        threshold = self.threshold(false_accept_rate)
+        thresholds = self.thresholds(false_accept_rate)
         probes = self.classifier.templates(self._cycles(motion, "probe", precut))
         distances = self.classifier.model.compare(probes, self._templates).cpu().double()
         people, (owners,) = self.people, encode_labels(owners=self._owners)
@@ -110,26 +110,33 @@ class Gallery:
         if not means.isfinite().all():
             raise ValueError("a distance to the gallery is NaN or infinite")
         ranking = sorted(zip(people, means.tolist(), strict=True), key=lambda entry: entry[1])
-        person = ranking[0][0] if ranking[0][1] < threshold else None
+        (name, distance), threshold = ranking[0], thresholds[ranking[0][0]]
+        person = name if distance < threshold else None
         basis = len({*people, *self.classifier.people, *self.classifier.dropped})
         return Identification(person, ranking, threshold, false_accept_rate, basis, len(probes))
 
-    def threshold(self, false_accept_rate: float = FALSE_ACCEPT_RATE) -> float:
-        """Return the distance from which on a recording is unknown.
+    def thresholds(self, false_accept_rate: float = FALSE_ACCEPT_RATE) -> dict[str, float]:
+        """Return, for each person, the distance from which on a recording is not taken for theirs.
 
         It is the stricter of two estimates: from the people held out while learning, and from
         each person in this gallery against the others, which follows the gallery as it grows.
+        Strangers come nearer to people who were not learned from, so those have their own.
         """
         if not 0 <= false_accept_rate < 1:
             raise ValueError(f"false_accept_rate must be in [0, 1), got {false_accept_rate}")
         if not self._owners:
             raise ValueError("the gallery is empty: add a person first")
+        learned = set(self.classifier.people)
         if self._to_others is None:
-            (owners,) = encode_labels(owners=self._owners)
-            self._to_others = nearest_others(self.classifier.model, self._templates, owners)[:, 0]
-        has_newcomers = not set(self._owners) <= set(self.classifier.people)
-        samples = self.classifier.strangers[:, int(has_newcomers)], self._to_others
-        return min(threshold_at(strangers, false_accept_rate) for strangers in samples)
+            (owners,), rows = encode_labels(owners=self._owners), torch.arange(len(self._owners))
+            is_learned = torch.tensor([owner in learned for owner in self._owners])
+            model = self.classifier.model
+            self._to_others = nearest_others(model, self._templates, owners, is_learned, rows)
+        columns = {person: int(person not in learned) for person in self.people}
+        rate = false_accept_rate / len(set(columns.values()))
+        samples = self.classifier.strangers, self._to_others
+        limits = [min(threshold_at(sample[:, i], rate) for sample in samples) for i in range(2)]
+        return {person: limits[column] for person, column in columns.items()}
 
     def save(self, path: StrPath) -> None:
         """Write the templates together with their classifier."""

@@ -17,20 +17,19 @@ _BLOCK_ROWS = 256
 
 
 def nearest_others(
-    model: Model, templates: Templates, people: Tensor, is_held_out: Tensor | None = None
+    model: Model, templates: Templates, people: Tensor, is_learned: Tensor, probes: Tensor
 ) -> Tensor:
-    """Return `(P, 2)` distances from an even sample of templates to the nearest of another person.
+    """Return `(P, 2)` distances from an even sample of `probes` to another person's templates.
 
-    With `is_held_out`, only those are sampled, and the first column counts only the rest.
+    The first column is to the nearest that `is_learned` marks, the second to the nearest of all.
     """
-    probes = torch.arange(len(people)) if is_held_out is None else is_held_out.nonzero()[:, 0]
     most = _MOST_SEQUENCES if isinstance(templates, list) else _MOST_VECTORS
     nearest = []
     for rows in probes[:: math.ceil(len(probes) / most)].split(_BLOCK_ROWS):
         distances = model.compare(take(templates, rows), templates).cpu()
         to_others = distances.masked_fill(people[rows, None] == people, torch.inf)
-        to_rest = to_others if is_held_out is None else to_others[:, ~is_held_out]
-        nearest.append(torch.stack([to_rest.amin(1), to_others.amin(1)], 1))
+        to_learned = to_others.where(is_learned, torch.inf)
+        nearest.append(torch.stack([to_learned.amin(1), to_others.amin(1)], 1))
     return torch.cat(nearest).double()
 
 
@@ -42,21 +41,19 @@ def stranger_distances(
     seed: int,
     describe: Callable[[int], str],
 ) -> Tensor:
-    """Return how near cycles come to other people when their own person was not learned from.
+    """Return `nearest_others` for cycles whose own person was not learned from.
 
     A learner pushes apart the people that it sees, so it learns again without each fifth of them.
-    The first column is the distance to the people learned from, and the second to anybody else.
     """
-    method, learned = model.method, people[is_learned].unique()
+    method, learned, rows = model.method, people[is_learned].unique(), torch.arange(len(people))
     if method.learner is None or len(learned) < 3:
-        return nearest_others(model, model.templates(features, describe), people)
+        return nearest_others(model, model.templates(features, describe), people, is_learned, rows)
     nearest = []
     for fold in track(range(min(_FOLDS, len(learned))), "Calibrating"):
-        is_held_out = torch.isin(people, learned[fold::_FOLDS]) | ~is_learned
-        kept = (~is_held_out).nonzero()[:, 0]
-        without = method.fit(take(features, kept), people[kept], seed)
+        is_kept = is_learned & ~torch.isin(people, learned[fold::_FOLDS])
+        without = method.fit(take(features, rows[is_kept]), people[is_kept], seed)
         templates = without.templates(features, describe)
-        nearest.append(nearest_others(without, templates, people, is_held_out))
+        nearest.append(nearest_others(without, templates, people, is_kept, rows[~is_kept]))
     return torch.cat(nearest)
 
 

@@ -31,6 +31,11 @@ def single_pair(x, y, device, dtype=torch.float32):
     return Pairs.single(x.reshape(len(x), -1), y.reshape(len(y), -1))
 
 
+def layout_of_one_wave(*fields):
+    """A faulty `Layout`, under which a wave overwrites the edges that it reads."""
+    return (*fields[:-1], 1)
+
+
 def solve(backend, function, pairs, rule):
     """Return the values, followed by what the function writes."""
     x, y = pairs.x.frames, pairs.y.frames

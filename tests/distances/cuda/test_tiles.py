@@ -3,7 +3,14 @@
 import pytest
 import torch
 
-from tests.distances.cuda.cases import assert_close, compare, random_pairs, single_pair, solve
+from tests.distances.cuda.cases import (
+    assert_close,
+    compare,
+    layout_of_one_wave,
+    random_pairs,
+    single_pair,
+    solve,
+)
 from torchgait.distances.kernels import reference
 from torchgait.distances.kernels.problem import NO_BAND, Cost, Rule
 
@@ -91,6 +98,14 @@ def test_a_whole_warp(kernels):
     kernels.lanes = 32
     compare(kernels, "gradients", random_pairs([(129, 3)], SOFT, kernels.device), SOFT)
     assert kernels.launches["trace_tiles"] == 2
+
+
+@pytest.mark.parametrize("kernels", ["interpreter"], indirect=True)
+def test_a_race_would_be_noticed(kernels):
+    kernels.settings = {"waves.Layout": layout_of_one_wave}
+    pairs = random_pairs([(kernels.tile + 1, kernels.tile + 1)], HARD, kernels.device)
+    with pytest.raises(Exception, match="two programs race"):
+        kernels.values(pairs, HARD)
 
 
 def test_a_nan_spoils_only_its_own_pair(kernels):

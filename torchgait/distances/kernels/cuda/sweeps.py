@@ -83,7 +83,7 @@ def _advance(
     frames = frames_of(x, y, layout, job, tile)
     if COST == GIVEN:
         frames = (x + (job.x_start + tile.top) * layout.x_stride + tile.left, y, layout.x_stride)
-    depth = layout.depth.to(tl.int32)
+    depth = tl.cast(layout.depth, tl.int32)
     own = edges + 2 * edge_slot(layout, tile.strip, tile.wave, depth)
     beside = edges + 2 * edge_slot(layout, tile.strip, tile.wave - 1, depth)
     over = edges + 2 * (edge_slot(layout, tile.strip - 1, tile.wave - 1, depth) + LANES * ROWS)

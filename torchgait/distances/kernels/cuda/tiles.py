@@ -123,7 +123,7 @@ def frames_of(x: tl.tensor, y: tl.tensor, layout: Layout, job: Job, tile: Tile) 
     """Return the tile's frames, as `block_costs` takes them."""
     x += job.x_start + tile.top
     y += job.y_start + tile.left
-    return x, y, layout.x_stride, layout.y_stride, layout.channels.to(tl.int32)
+    return x, y, layout.x_stride, layout.y_stride, tl.cast(layout.channels, tl.int32)
 
 
 @triton.jit
@@ -152,7 +152,7 @@ def edge_slot(layout: Layout, strip: tl.tensor, wave: tl.tensor, depth: tl.tenso
 
     A wave reads the two before it, so with a depth of 3 or more it writes to no slot that it reads.
     """
-    breadth = layout.breadth.to(tl.int32)
+    breadth = tl.cast(layout.breadth, tl.int32)
     ring = tl.program_id(1).to(tl.int64) * depth + wave % depth
     return (ring * breadth + strip % breadth) * (LANES * ROWS + layout.columns + 1)
 

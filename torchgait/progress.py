@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from tqdm import tqdm
 
@@ -10,15 +10,16 @@ from torchgait import distributed
 
 Item = TypeVar("Item")
 
+# A log file keeps every redraw, so it gets a plain line now and then.
+_LOG_STYLE: dict[str, Any] = {
+    "bar_format": "{desc}: {n_fmt}/{total_fmt} after {elapsed}\n",
+    "mininterval": 10,
+    "position": 0,
+}
+
 
 def track(items: Iterable[Item], description: str, total: int | None = None) -> Iterable[Item]:
     """Yield `items`, with a progress bar on the main rank once they have taken two seconds."""
-    return tqdm(
-        items,
-        description,
-        total,
-        leave=False,
-        delay=2,
-        mininterval=0.2 if sys.stderr.isatty() else 10,  # A log file keeps every redraw.
-        disable=not distributed.is_main(),
-    )
+    shown = distributed.is_main()
+    style = {} if sys.stderr.isatty() else _LOG_STYLE
+    return tqdm(items, description, total, leave=False, delay=2, disable=not shown, **style)

@@ -15,8 +15,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from torchgait.distances.kernels.cpu import simd
-from torchgait.distances.kernels.cpu.simd import kernel, load, offset, routine, store
+from torchgait import simd
+from torchgait.simd import kernel, load, offset, routine, store
 from torchgait.threads import run_parallel
 
 LANES = 16

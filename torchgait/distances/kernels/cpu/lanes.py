@@ -10,8 +10,10 @@ from typing import Any
 
 import numpy as np
 
-from torchgait.distances.kernels.cpu import cells, simd
-from torchgait.distances.kernels.cpu.simd import (
+from torchgait import simd
+from torchgait.distances.kernels.cpu import cells
+from torchgait.distances.kernels.problem import Cost
+from torchgait.simd import (
     inlined,
     kernel,
     load,
@@ -20,7 +22,6 @@ from torchgait.distances.kernels.cpu.simd import (
     store,
     where,
 )
-from torchgait.distances.kernels.problem import Cost
 
 _ROWS = 5
 MOST_UNROLLED_CHANNELS = 3

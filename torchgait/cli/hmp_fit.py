@@ -47,7 +47,7 @@ def fit(
     from torchgait import distributed, hmp, storage
 
     progress = Path(f"{output}.resume")
-    storage.check_outputs([output, progress], [data, skeleton])
+    storage.check_outputs([output], [data, skeleton])
     grid = _grid(
         dimensions=dimensions, min_cluster_sizes=min_cluster_sizes, min_samples=min_samples
     )

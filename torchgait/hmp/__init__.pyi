@@ -1,4 +1,5 @@
 from . import baselines as baselines
+from . import modes as modes
 from .datasets import Dataset as Dataset
 from .datasets import load_dataset as load_dataset
 from .evaluation import evaluate as evaluate

@@ -91,6 +91,25 @@ def test_an_interrupted_fit_goes_on_to_the_same_model(tmp_path, monkeypatch):
     assert other.fingerprint == fit(PAST[6:], FUTURE[6:]).fingerprint
 
 
+def test_a_fit_that_is_told_to_stop_does_not_report_success(monkeypatch):
+    monkeypatch.setattr(
+        AutoEncoder, "on_after_backward", lambda self: signal.raise_signal(signal.SIGTERM)
+    )
+    with pytest.raises(SystemExit, match="143"):
+        fit()
+
+
+@pytest.mark.parametrize("joints", [1, 5])
+def test_motions_without_limbs_can_be_fitted(joints):
+    poses = torch.randn(120, 4, joints, 3, generator=torch.Generator().manual_seed(0))
+    poses += 10 * torch.eye(3)[ACTIVITY % 3, None, None]
+    past, future = poses[:, :3], poses[:, 3:]
+    modes = fit(past, future, max_epochs=1)
+    assert not len(modes.limbs)
+    assert modes.assign(past, future[:, None]).min() == 0
+    assert not modes.implausible(past, future[:, None]).any()
+
+
 def test_resume_never_replaces_another_kind_of_file(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(FileError, match=r"notes\.txt"):

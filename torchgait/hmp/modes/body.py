@@ -115,7 +115,7 @@ class Body:
 def _measure(poses: Tensor, limbs: Tensor) -> tuple[Tensor, Tensor]:
     """Return each pose's size (N,), and its limbs' lengths over that size (N, L)."""
     bones = limb_lengths(poses, limbs)
-    sizes = bones.mean(1) if len(limbs) else lengths(poses - poses.mean(1, keepdim=True)).mean(1)
+    sizes = bones.mean(1) if len(limbs) else lengths(poses).mean(1)
     return sizes, bones / sizes[:, None].clamp_min(1e-30)
 
 

@@ -89,7 +89,8 @@ def fit_modes(
     up_axis = find_up_axis(poses) if up_axis is None else up_axis
     if up_axis not in AXES:
         raise ValueError(f"up_axis must be one of {', '.join(AXES)}, got {up_axis!r}")
-    if threshold is not None and not 0 < threshold < math.inf:
+    threshold = suggest_threshold(poses[:, None]) if threshold is None else float(threshold)
+    if not 0 < threshold < math.inf:
         raise ValueError(f"threshold must be a positive number, got {threshold}")
     grid = {
         "dimensions": _whole_numbers(dimensions, "dimensions", 1, MIN_MOTIONS - 2),
@@ -137,7 +138,7 @@ def fit_modes(
         tau=best.tau,
         limits=limits,
         body=Body.of(poses, limits.limbs, up_axis),
-        threshold=float(suggest_threshold(poses[:, None]) if threshold is None else threshold),
+        threshold=threshold,
         origin={
             "min_cluster_size": best.clusters.min_cluster_size,
             "min_samples": best.clusters.min_samples,

@@ -60,10 +60,10 @@ def train(
         try:
             trainer.fit(autoencoder, loader, ckpt_path=checkpoint)
         except SystemExit:
-            # Lightning turns Ctrl-C into an exit, which would end a notebook's kernel.
-            if trainer.interrupted and not trainer.received_sigterm:
-                raise KeyboardInterrupt from None
-            raise
+            # Lightning reports success after SIGTERM, and after Ctrl-C ends a notebook's kernel.
+            if trainer.received_sigterm:
+                raise SystemExit(128 + signal.SIGTERM) from None
+            raise KeyboardInterrupt from None
 
 
 class _EpochKeeper(Callback):

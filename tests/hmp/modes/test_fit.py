@@ -110,6 +110,15 @@ def test_motions_without_limbs_can_be_fitted(joints):
     assert not modes.implausible(past, future[:, None]).any()
 
 
+def test_every_training_body_passes_alone_however_much_they_differ():
+    sizes = torch.linspace(0.3, 2, 120).view(-1, 1, 1, 1)
+    past, future = PAST * sizes, FUTURE * sizes
+    modes = fit(past, future, max_epochs=1)
+    assert modes.assign(past[:1], future[:1, None]) >= 0
+    with pytest.raises(ValueError, match="scale"):
+        modes.check(past[-1:] * 2)
+
+
 def test_resume_never_replaces_another_kind_of_file(tmp_path):
     (tmp_path / "notes.txt").write_text("mine")
     with pytest.raises(FileError, match=r"notes\.txt"):

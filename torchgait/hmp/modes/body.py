@@ -28,14 +28,14 @@ def find_up_axis(poses: Tensor) -> str:
 class Body:
     """Statistics of the training poses, none of which depends on where a person faces.
 
-    `size` is a typical limb's length, and `proportions` (2, L) the range of each limb's length
-    over its own body's size. `heights` (J,) and `radii` (J,) are the joints' mean heights and
-    largest distances from the root. `pointing` (6,) counts the poses whose head points along +x,
-    +y, +z, -x, -y and -z.
+    A body's size is its mean limb length; `sizes` (3,) holds the least, the median and the largest.
+    `proportions` (2, L) is the range of each limb's length over its own body's size. `heights` (J,)
+    and `radii` (J,) are the joints' mean heights and largest distances from the root. `pointing`
+    (6,) counts the poses whose head points along +x, +y, +z, -x, -y and -z.
     """
 
     up_axis: str
-    size: float
+    sizes: Tensor
     proportions: Tensor
     heights: Tensor
     radii: Tensor
@@ -48,7 +48,7 @@ class Body:
         heights = poses[..., AXES.index(up_axis)].mean(0)
         return cls(
             up_axis,
-            float(sizes.median()),
+            torch.stack([sizes.min(), sizes.median(), sizes.max()]),
             torch.stack(proportions.aminmax(dim=0)),
             heights,
             lengths(poses).amax(0),
@@ -68,7 +68,7 @@ class Body:
         self._check_order(proportions.median(0).values, limbs)
         self._check_size(float(sizes.median()))
         hip = self.radii.argmin()
-        if radii[:, hip].median() > 2 * self.radii[hip] + self.size / 2:
+        if radii[:, hip].median() > 2 * self.radii[hip] + self.sizes[1] / 2:
             raise ValueError(f"past is not centred on its root, as the mode model is; {ROOT_RULE}")
         self._check_up_axis(poses)
 
@@ -85,8 +85,9 @@ class Body:
             )
 
     def _check_size(self, size: float) -> None:
-        ratio = size / self.size
-        if 1 / _SIZE_TOLERANCE <= ratio <= _SIZE_TOLERANCE:
+        least, median, largest = self.sizes.tolist()
+        ratio = size / median
+        if 1 / _SIZE_TOLERANCE <= ratio <= _SIZE_TOLERANCE or least / 1.2 <= size <= largest * 1.2:
             return
         cause = "use the scale and units that the model was fitted on"
         for unit, factor in _UNITS.items():

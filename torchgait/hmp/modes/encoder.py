@@ -9,7 +9,7 @@ from torchgait.tensors import exact_matmul
 
 CONTEXT_FRAMES = 3
 
-_MOTIONS_PER_BLOCK = {"cpu": 1024, "cuda": 2**14}
+_MOTIONS_PER_BLOCK = {"cpu": 1536, "cuda": 2**14}
 _ROW_MULTIPLE = 64  # Whole tiles keep a row off the kernels for remainders, which round otherwise.
 
 
@@ -44,7 +44,7 @@ class Encoder:
         A code depends on its own motion alone, and is NaN if that motion is not finite.
         """
         context = past[:, -CONTEXT_FRAMES:].to(futures.device)
-        size = _MOTIONS_PER_BLOCK.get(futures.device.type, 1024)
+        size = _MOTIONS_PER_BLOCK.get(futures.device.type, 1536)
         blocks = max(1, -(-len(rows) // size))
         states = [
             self._final_state(context.index_select(0, row), futures.index_select(0, column))
@@ -54,6 +54,7 @@ class Encoder:
         ]
         return torch.addmm(self.head_bias, torch.cat(states).double(), self.head).float()
 
+    @torch.inference_mode()
     def _final_state(self, context: Tensor, future: Tensor) -> Tensor:
         count, size = len(future), len(self.head)
         inputs = self.matrix.new_zeros(count + -count % _ROW_MULTIPLE, len(self.matrix))

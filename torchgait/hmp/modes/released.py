@@ -179,4 +179,5 @@ def _any_adult(n_joints: int, n_limbs: int, protocol: Protocol) -> Body:
     # Both data sets have people who lie down: say 1% of the poses in each direction.
     pointing = torch.full((6,), 100)
     pointing[AXES.index(protocol.up_axis)] = 9500
-    return Body(protocol.up_axis, _LIMB_LENGTH, proportions, heights, radii, pointing)
+    sizes = torch.full((3,), _LIMB_LENGTH)
+    return Body(protocol.up_axis, sizes, proportions, heights, radii, pointing)

@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from pytorch_lightning.callbacks import ModelCheckpoint
 from pytorch_lightning.cli import ArgsType, LightningCLI
 
 from torchgait import hmp
@@ -17,8 +18,15 @@ class Recipe(LightningCLI):
     """Builds a model, its data and a trainer from a default config and the command line."""
 
     def __init__(self, model: Any, data: Any, config: str, args: ArgsType) -> None:
-        defaults = {"default_config_files": [str(CONFIGS / config)]}
-        super().__init__(model, data, parser_kwargs=defaults, args=args, run=False)
+        super().__init__(
+            model,
+            data,
+            # By default, Lightning would save only the epochs that it validates.
+            trainer_defaults={"callbacks": [ModelCheckpoint(save_on_train_epoch_end=True)]},
+            parser_kwargs={"default_config_files": [str(CONFIGS / config)]},
+            args=args,
+            run=False,
+        )
 
     def add_core_arguments_to_parser(self, parser: Any) -> None:
         super().add_core_arguments_to_parser(parser)

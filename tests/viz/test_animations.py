@@ -29,7 +29,7 @@ def blue_pixels(picture):
 
 
 def stills(animation):
-    return np.concatenate(animation.plot(3).collections[0].get_segments())
+    return np.array([path.vertices for path in animation.plot(3).collections[0].get_paths()])
 
 
 @pytest.mark.parametrize("fps", [10, 30, 60])

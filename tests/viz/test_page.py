@@ -66,6 +66,15 @@ def test_pictures_are_held_in_the_page_in_order(windows, tmp_path):
     assert "script" not in page.tags
 
 
+def test_a_setting_is_listed_for_each_model_only_where_they_differ(hmp_report, tmp_path):
+    still, exact = hmp_report.models.values()
+    other = replace(exact, settings=exact.settings | {"threshold": 0.25})
+    viz.write_report(tmp_path / "a.html", replace(hmp_report, models={"a": still, "b": other}))
+    texts = Page(tmp_path / "a.html").texts
+    listed = ["threshold.a", "0.5", "threshold.b", "0.25", "variant", "belfusion"]
+    assert texts[texts.index("threshold.a") :][:6] == listed
+
+
 def test_a_bad_part_leaves_the_old_page(tmp_path):
     (tmp_path / "page.html").write_text("old")
     with pytest.raises(ValueError, match=r"a caption and a picture, got dict"):

@@ -60,8 +60,8 @@ def demo(
     if report is not None:
         from torchgait import viz
 
-        parts = source, recognition, _cycles_picture(recordings, cycles), *prediction
-        viz.write_report(report, *parts, title="torchgait demo")
+        found = _cycles_picture(recordings, cycles)
+        viz.write_report(report, source, recognition, found, *prediction, title="torchgait demo")
 
 
 def _score_predictors(

@@ -82,9 +82,7 @@ class Animation:
         frames = (each.quantize(palette=palette, dither=Image.Dither.NONE) for each in pictures)
         file = io.BytesIO()
         timing = {"duration": 1000 // _FPS, "loop": 0}
-        next(frames).save(
-            file, "GIF", save_all=True, append_images=frames, optimize=False, **timing
-        )
+        next(frames).save(file, "GIF", save_all=True, append_images=frames, **timing)
         return file.getvalue()
 
     def plot(self, poses: int = 8, *, ax: Axes | None = None) -> Axes:

@@ -135,7 +135,11 @@ def _rate_axes(ax: Axes | None, chosen: list[_Method], xlabel: str, ylabel: str)
 
 def _draw(ax: Axes, method: _Method, x: np.ndarray, y: np.ndarray, **changes: Any) -> Line2D:
     score = "-" if method.score is None else f"{method.score:.3f}"
-    look = {"label": f"{score}  {literal(method.name)}", "linewidth": 1.3, "markersize": 4}
+    look: dict[str, Any] = {
+        "label": f"{score}  {literal(method.name)}",
+        "linewidth": 1.3,
+        "markersize": 4,
+    }
     # Each line goes under those before it, so that the best method is on top.
     depth = 2 + 1 / (1 + len(ax.lines))
     return ax.plot(x, y, zorder=depth, **(look | method.style | changes))[0]

@@ -56,7 +56,7 @@ def figure(caption: str, picture: Picture) -> str:
 def _svg(picture: Axes | Figure) -> bytes:
     file = io.BytesIO()
     # The browser draws the text, so it may hold letters that Matplotlib's font lacks.
-    as_text = {"svg.fonttype": "none", "svg.hashsalt": "torchgait", "svg.image_inline": True}
+    as_text: Any = {"svg.fonttype": "none", "svg.hashsalt": "torchgait", "svg.image_inline": True}
     with rc_context(as_text), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from|Matplotlib currently does not")
         picture.figure.figure.savefig(file, format="svg", dpi=150, metadata={"Date": None})

@@ -21,6 +21,8 @@ from torchgait.viz.motions import BONE_WIDTH, after_past, continuations, of_one_
 from torchgait.viz.style import BLUE, GREEN, GREY, INK, ORANGE, PALE, axes_or_new, legend_beside
 
 _MOST_NUMBERED = 40
+_DOTS_AVOIDED = 2000
+_NUMBER_ROOM = (0.09, 0.055)  # As shares of the map's width and height.
 _PASTELS = colormaps["Set2"]  # Its eighth colour is grey, like the noise.
 _PALE_GREEN = "#a6dfc8"
 _SOLID = {"edgecolor": "white", "linewidths": 0.5, "s": 44}
@@ -64,19 +66,23 @@ def plot_modes(
     ax = axes_or_new(ax, 6.8 if marks else 4.8, 4.4)
     motions, labels = on_map(modes.points), modes.labels.cpu().numpy()
     is_coloured = np.isin(labels, valid)
-    # One picture in place of thousands of dots keeps a PDF or an SVG small.
-    dots: dict[str, Any] = {"linewidths": 0, "rasterized": True}
     size = np.clip(2e4 / len(labels), 2, 16)
-    ax.scatter(*motions[~is_coloured].T, size, PALE, **dots)
+
+    def dots(chosen: np.ndarray, **look: Any) -> None:
+        # One picture in place of thousands of dots keeps a PDF or an SVG small.
+        ax.scatter(motions[chosen, 0], motions[chosen, 1], linewidths=0, rasterized=True, **look)
+
+    dots(~is_coloured, s=size, c=PALE)
     if truths is None:
-        ax.scatter(*motions[is_coloured].T, size, _PASTELS(labels[is_coloured] % 7), **dots)
+        dots(is_coloured, s=size, c=_PASTELS(labels[is_coloured] % 7))
     else:
-        label = f"valid mode ({len(valid)})"
-        ax.scatter(*motions[is_coloured].T, 7 * size, _PALE_GREEN, label=label, **dots)
+        dots(is_coloured, s=7 * size, c=_PALE_GREEN, label=f"valid mode ({len(valid)})")
     for name, points in marks.items():
         ax.scatter(*on_map(points).T, label=f"{name} ({len(points)})", **_MARKS[name])
     if len(valid) <= _MOST_NUMBERED:
-        taken = np.concatenate([motions, *map(on_map, marks.values())])
+        taken = np.concatenate(
+            [motions[:: len(motions) // _DOTS_AVOIDED + 1], *map(on_map, marks.values())]
+        )
         _number(ax, valid, on_map(modes.centres)[valid], taken)
     axis = "UMAP" if len(basis) == 2 else "Principal axis"
     ax.set(xticks=[], yticks=[], xlabel=f"{axis} 1", ylabel=f"{axis} 2")
@@ -152,19 +158,25 @@ def _marks(
     return valid.numpy(), marks
 
 
-def _number(ax: Axes, numbers: np.ndarray, centres: np.ndarray, taken: np.ndarray) -> None:
-    """Write each mode's number at the freest spot on a ring around its centre."""
-    span = np.ptp(taken, axis=0).clip(min=1e-9)
-    angles = np.linspace(0, 2 * np.pi, 16, endpoint=False)
-    ring = 0.075 * span * np.stack([np.cos(angles), np.sin(angles)], 1)
+def _number(ax: Axes, numbers: np.ndarray, centres: np.ndarray, dots: np.ndarray) -> None:
+    """Write each mode's number near its centre, clear of other numbers and if possible of dots."""
+    span = np.ptp(dots, axis=0).clip(min=1e-9)
+    radii, angles = np.mgrid[1:5, :16].reshape(2, -1) * [[1], [np.pi / 8]]
+    offsets = 0.06 * span * radii[:, None] * np.stack([np.cos(angles), np.sin(angles)], 1)
+    written = np.empty((0, 2))
+
+    def clearance(spots: np.ndarray, others: np.ndarray) -> np.ndarray:
+        return (np.abs(spots[:, None] - others) / span / _NUMBER_ROOM).max(2).min(1, initial=1)
+
     pointer = {"arrowstyle": "-", "color": GREY, "linewidth": 0.5, "shrinkA": 0, "shrinkB": 1}
     for number, centre in zip(numbers, centres, strict=True):
-        spots = centre + ring
-        spot = spots[np.square((spots[:, None] - taken) / span).sum(2).min(1).argmax()]
-        taken = np.vstack([taken, spot])
+        spots = centre + offsets
+        spot = spots[(20 * clearance(spots, written) + 5 * clearance(spots, dots) - radii).argmax()]
+        written = np.vstack([written, spot])
         ax.annotate(
             str(number), centre, spot, ha="center", va="center", size="small", arrowprops=pointer
         )
+    ax.update_datalim(written)
 
 
 def _placed(modes: ModeModel, past: Any, futures: TensorLike, name: str) -> tuple[Tensor, ...]:

@@ -1,6 +1,7 @@
 """What a page says about a gait report and about an HMP report."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from matplotlib.figure import Figure
 
@@ -60,7 +61,6 @@ def hmp_section(report: hmp.Report) -> list[str]:
     table, contents = report.table(intervals=True, transposed=True), report.to_dict()
     plotted = [metric for metric in _HMP_PLOTTED if any(row[0] == metric for row in table.rows)]
     has_classes = all(scores.classes is not None for scores in report.models.values())
-    own_settings = {name: model["settings"] for name, model in contents["models"].items()}
     return [
         markup.element("h2", "Motion prediction"),
         markup.element("p", f"Scored with {report.conditions()}."),
@@ -71,8 +71,17 @@ def hmp_section(report: hmp.Report) -> list[str]:
             _score_grid(report, len(report.models), plotted),
         ),
         markup.folded("Each class", [markup.table(report.class_table())] if has_classes else []),
-        markup.settings(contents["settings"] | {"models": own_settings}),
+        markup.settings(_shared_once(contents["models"]) | contents["settings"]),
     ]
+
+
+def _shared_once(models: dict[str, Any]) -> dict[str, Any]:
+    """Return the models' settings, with a value for each model only where they differ."""
+    merged = {}
+    for key, first in next(iter(models.values()))["settings"].items():
+        values = {name: model["settings"][key] for name, model in models.items()}
+        merged[key] = first if all(value == first for value in values.values()) else values
+    return merged
 
 
 def _remarks(lines: Sequence[str]) -> list[str]:

@@ -120,7 +120,8 @@ class _ExistingGroup(LightningEnvironment):
 def _contained() -> Iterator[None]:
     """Silence Lightning's banners, and undo what a trainer changes in the whole process."""
     loggers = [logging.getLogger(name) for name in ("pytorch_lightning", "lightning_fabric")]
-    levels, rank = [logger.level for logger in loggers], rank_zero_only.rank
+    gate: Any = rank_zero_only
+    levels, rank = [logger.level for logger in loggers], gate.rank
     on_interrupt = signal.getsignal(signal.SIGINT)
     try:
         for logger in loggers:
@@ -132,6 +133,6 @@ def _contained() -> Iterator[None]:
     finally:
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)
-        rank_zero_only.rank = rank
+        gate.rank = rank
         if signal.getsignal(signal.SIGINT) is not on_interrupt:
             signal.signal(signal.SIGINT, on_interrupt)

@@ -1,5 +1,6 @@
 """Motion capture: skeletons, motions, their files, and synthetic people."""
 
+from torchgait.mocap import synthetic
 from torchgait.mocap.cmu import download_cmu
 from torchgait.mocap.folder import MotionFolder, Recording, read_folder
 from torchgait.mocap.motion import Motion
@@ -18,5 +19,6 @@ __all__ = [
     "download_cmu",
     "read_folder",
     "read_motion",
+    "synthetic",
     "write_folder",
 ]

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from tests.hmp.modes.stick_figures import windows
-from torchgait import hmp
+from torchgait import gait, hmp
 from torchgait.hmp.modes import clustering, compiling_umap, mode_scores
 from torchgait.hmp.modes.encoder import Encoder
 from torchgait.hmp.modes.layout import Layout, nearest_centre
@@ -31,6 +31,15 @@ def test_the_whole_search_finds_the_activities_of_new_figures(recwarn):
     past, future, activity = windows(60, seed=1)
     assigned = modes.assign(past, future[:, None])[:, 0]
     assert len(set(zip(assigned.tolist(), activity.tolist(), strict=True))) == modes.n_modes == 6
+
+
+def test_the_demo_does_both_jobs_on_synthetic_people(cli, tmp_path):
+    result = cli("demo", "--report", tmp_path / "demo.html")
+    assert result.status == 0
+    assert "are synthetic" in result.out
+    assert all(f"\n{method} " in result.out for method in gait.METHODS)
+    assert "By MMCM, best first: nearest neighbours" in result.out
+    assert "are synthetic" in (tmp_path / "demo.html").read_text("utf-8")
 
 
 @pytest.fixture(scope="module")

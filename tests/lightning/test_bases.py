@@ -13,7 +13,7 @@ from torchgait.lightning import HMPCallback
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")
 def test_the_lightning_package_is_optional(monkeypatch):
     monkeypatch.setitem(sys.modules, "lightning.pytorch", None)
-    assert runpy.run_module("torchgait.lightning.bases")["Callback"] is pl.Callback
+    assert runpy.run_module("torchgait.lightning.bases")["Callback"].__bases__ == (pl.Callback,)
 
 
 def test_a_callback_can_be_sent_to_spawned_ranks(package):

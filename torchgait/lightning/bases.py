@@ -4,20 +4,33 @@
 instances of its own classes.
 """
 
-import pytorch_lightning
+from contextlib import suppress
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-try:
-    import lightning.pytorch as unified
-except ImportError:
+from lightning_utilities.core import rank_zero
+
+
+def _installed_packages() -> list[Any]:
+    # Each import points the packages' common log at itself. Keep it where the user's import put it.
+    log, packages = rank_zero.log, []
+    with suppress(ImportError):
+        packages.append(import_module("lightning.pytorch"))
+    packages.append(import_module("pytorch_lightning"))
+    if log.name != rank_zero.__name__:
+        rank_zero.log = log
+    return packages
+
+
+if TYPE_CHECKING:
     from pytorch_lightning import Callback, LightningDataModule
 else:
+    _PACKAGES = _installed_packages()
 
-    class Callback(pytorch_lightning.Callback, unified.Callback):  # type: ignore[no-redef, misc]
+    class Callback(*(package.Callback for package in _PACKAGES)):
         """A callback for either package's trainer."""
 
-    class LightningDataModule(  # type: ignore[no-redef, misc]
-        pytorch_lightning.LightningDataModule, unified.LightningDataModule
-    ):
+    class LightningDataModule(*(package.LightningDataModule for package in _PACKAGES)):
         """A data module for either package's trainer."""
 
 

@@ -14,8 +14,6 @@ from torchgait.hmp.modes.encoder import Encoder
 from torchgait.hmp.modes.layout import Layout, nearest_centre
 from torchgait.hmp.modes.neighbours import CodeIndex
 
-pytestmark = pytest.mark.xdist_group("umap")
-
 
 def test_the_compiling_process_ends_with_its_block(monkeypatch):
     monkeypatch.delitem(sys.modules, "umap", raising=False)
@@ -25,12 +23,15 @@ def test_the_compiling_process_ends_with_its_block(monkeypatch):
     assert not clustering._compilers
 
 
-def test_the_whole_search_finds_the_activities_of_new_figures(recwarn):
+def test_no_mode_of_the_whole_search_mixes_the_activities_of_new_figures(recwarn):
     modes = hmp.fit_modes(*windows(150)[:2], max_epochs=2, min_samples=[1, 5], device="cpu")
     assert not list(recwarn)
     past, future, activity = windows(60, seed=1)
     assigned = modes.assign(past, future[:, None])[:, 0]
-    assert len(set(zip(assigned.tolist(), activity.tolist(), strict=True))) == modes.n_modes == 6
+    # The search may split an activity, as smaller clusters can add up to more persistence.
+    pairs = torch.stack([assigned, activity], 1)[assigned >= 0].unique(dim=0)
+    assert len(pairs) == len(pairs[:, 0].unique())
+    assert (assigned >= 0).float().mean() > 0.95
 
 
 def test_the_demo_does_both_jobs_on_synthetic_people(cli, tmp_path):

@@ -70,6 +70,7 @@ def joint_mapping(pairs: list[str] | None) -> dict[str, str] | None:
         raise ValueError(f"--joint takes PART=NAME, such as left_knee=KneeL, got {bad[0]!r}")
     return {part.strip(): name.strip() for part, name in (pair.split("=", 1) for pair in pairs)}
 
+
 # How motion-prediction data is cut into windows, in `hmp fit` and `hmp score`.
 ProtocolOption = Annotated[
     str | None, typer.Option(help="h36m, amass, humaneva, or motions (the default for a folder).")

@@ -340,11 +340,12 @@ def transpose_block(_: Any, source: Any, source_pitch: Any, target: Any, target_
 
     def lower(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         e = _Emitter(context, builder, Vector(source.dtype, BLOCK))
+        read, read_pitch, write, write_pitch = arguments
 
         def row_address(pointer: Any, pitch: Any, row: int) -> Any:
             return e.address(pointer, builder.mul(pitch, pitch.type(row)))
 
-        rows = [builder.load(row_address(*arguments[:2], row), align=1) for row in range(BLOCK)]
+        rows = [builder.load(row_address(read, read_pitch, row), align=1) for row in range(BLOCK)]
         for size in 1, 2, 4:  # Swap the corners of ever larger squares.
             low = [k + (BLOCK - size if k & size else 0) for k in range(BLOCK)]
             high = [k + size for k in low]
@@ -353,7 +354,7 @@ def transpose_block(_: Any, source: Any, source_pitch: Any, target: Any, target_
                 for row in range(BLOCK)
             ]
         for row, vector in enumerate(rows):
-            builder.store(vector, row_address(*arguments[2:], row), align=1)
+            builder.store(vector, row_address(write, write_pitch, row), align=1)
 
     return types.none(source, types.intp, target, types.intp), lower
 

@@ -51,7 +51,10 @@ def demo(
                 data, fps=fps, unit=unit, up=up, skeleton=skeleton, skip_broken=skip_broken
             )
             tell(folder.notes)
-            recordings, source = folder, f"The recordings are those in {printable(str(data))}."
+            recordings, source = (
+                folder,
+                f"The recordings are those in {printable(data.resolve().name)}.",
+            )
         print(f"{source}\n\nGait recognition\n", flush=True)
         cycles = gait.extract(recordings)
         recognition = gait.evaluate(cycles, seed=seed, device=device)

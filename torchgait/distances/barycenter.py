@@ -8,6 +8,7 @@ from torchgait.distances.batches import Batch, Lengths, SequenceInput, as_batch,
 from torchgait.distances.kernels.problem import Cost, Sequences
 from torchgait.distances.operators import pair_gradients
 from torchgait.distances.options import BackendName, check_count, check_gamma, check_options
+from torchgait.series import resample, spans
 from torchgait.tensors import TensorLike, as_float, require_finite
 
 # In one more channel the average holds this and the sequences hold 0. Its square adds nothing to
@@ -125,10 +126,6 @@ def _start(x: Sequences, shares: Tensor, length: int | None, init: TensorLike | 
         require_alike(x=x.frames, init=start)
         require_finite(start, "init")
         return start.to(x.frames.dtype, copy=True)
-    starts, lengths = x.on_device(x.starts)[:, None], x.on_device(x.lengths)[:, None]
+    starts, lengths = x.on_device(x.starts), x.on_device(x.lengths)
     count = int(lengths.median()) if length is None else check_count(length, "length")
-    # Integer steps put every frame exactly on a frame when the length does not change.
-    steps, parts = torch.arange(count, device=starts.device) * (lengths - 1), max(1, count - 1)
-    before, after = starts + steps // parts, starts - (-steps // parts)
-    fraction = (steps % parts).to(x.frames.dtype)[..., None] / parts
-    return (x.frames[before].lerp(x.frames[after], fraction) * shares).sum(0)
+    return (resample(x.frames[spans(starts, lengths)], lengths, count) * shares).sum(0)

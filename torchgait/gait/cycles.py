@@ -12,7 +12,7 @@ from torch import Tensor
 from torchgait.errors import StrPath
 from torchgait.gait.body import Body
 from torchgait.gait.preprocessing import Preprocessing
-from torchgait.gait.series import spans
+from torchgait.series import spans
 from torchgait.storage import Format
 from torchgait.tables import Table
 from torchgait.tensors import Device, TensorLike

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 
 from torchgait.distances import dtw
-from torchgait.gait.series import resample, smooth, spans
 from torchgait.gait.viewpoint import ANKLES, HIPS, KNEES, angle_between, leg_length, walker_view
 from torchgait.mocap import Motion, Rig
+from torchgait.series import resample, smooth, spans
 from torchgait.tensors import require_finite
 
 THRESHOLD = 0.3

@@ -8,9 +8,9 @@ import torch
 from torch import Tensor
 
 from torchgait.gait.detection import THRESHOLD, Strides
-from torchgait.gait.series import resample
 from torchgait.gait.viewpoint import walker_view
 from torchgait.mocap import Motion, Rig, Skeleton
+from torchgait.series import resample
 from torchgait.storage import fingerprint
 
 _POSE_FRAMES = 1 << 15

@@ -26,11 +26,12 @@ def resample(frames: Tensor, lengths: Tensor, length: int) -> Tensor:
     """
     last = (lengths - 1)[:, None]
     steps = last * torch.arange(length, device=lengths.device)
-    before, remainder = steps // (length - 1), steps % (length - 1)
+    parts = max(1, length - 1)
+    before, remainder = steps // parts, steps % parts
     starts = (lengths.cumsum(0) - lengths)[:, None]
     low = frames.index_select(0, (starts + before).flatten())
     high = frames.index_select(0, (starts + torch.minimum(before + 1, last)).flatten())
-    weight = (remainder.to(frames.dtype) / (length - 1)).view(-1, *[1] * (frames.ndim - 1))
+    weight = (remainder.to(frames.dtype) / parts).view(-1, *[1] * (frames.ndim - 1))
     return low.lerp_(high, weight).unflatten(0, (len(lengths), length))
 
 

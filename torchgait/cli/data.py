@@ -15,6 +15,7 @@ from torchgait.cli.options import (
     UpOption,
     joint_mapping,
 )
+from torchgait.cli.text import listed
 from torchgait.tables import Table, printable
 
 app = typer.Typer(help="Get motion files, and see how they are read.", no_args_is_help=True)
@@ -41,7 +42,7 @@ def cmu(
 
 def _subject_numbers(words: list[str]) -> list[int]:
     numbers: list[int] = []
-    for word in " ".join(words).replace(",", " ").split():
+    for word in listed(" ".join(words)):
         match = re.fullmatch(r"(\d{1,3})(?:-(\d{1,3}))?", word)
         if not match or int(match[2] or match[1]) < int(match[1]):
             raise ValueError(f"{word!r} is no subject number or range, such as 7 or 37-39")

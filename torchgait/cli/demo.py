@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from torchgait.cli import options
-from torchgait.cli.gait_inputs import tell
+from torchgait.cli.text import tell
 from torchgait.tables import printable
 
 if TYPE_CHECKING:
@@ -51,10 +51,8 @@ def demo(
                 data, fps=fps, unit=unit, up=up, skeleton=skeleton, skip_broken=skip_broken
             )
             tell(folder.notes)
-            recordings, source = (
-                folder,
-                f"The recordings are those in {printable(data.resolve().name)}.",
-            )
+            recordings = folder
+            source = f"The recordings are those in {printable(data.resolve().name)}."
         print(f"{source}\n\nGait recognition\n", flush=True)
         cycles = gait.extract(recordings)
         recognition = gait.evaluate(cycles, seed=seed, device=device)
@@ -94,14 +92,11 @@ def _score_predictors(
         seed=seed,
         device=device,
     )
+    neighbours = hmp.baselines.nearest_neighbours(test.past, train.past, train.future, _SAMPLES)
     predictions = {
         "frozen pose": hmp.baselines.frozen_pose(test.past, _FUTURE_FRAMES, _SAMPLES),
         "noisy": hmp.baselines.noisy(test.past, _FUTURE_FRAMES, _SAMPLES, seed=seed),
-        "nearest neighbours": (
-            neighbours := hmp.baselines.nearest_neighbours(
-                test.past, train.past, train.future, _SAMPLES
-            )
-        ),
+        "nearest neighbours": neighbours,
     }
     scores = {
         name: hmp.score(

@@ -26,7 +26,6 @@ from torchgait.cli.gait_inputs import (
     load_classifier,
     read_cycles,
     stored_gallery,
-    tell,
 )
 from torchgait.cli.options import (
     DeviceOption,
@@ -39,6 +38,7 @@ from torchgait.cli.options import (
     UnitOption,
     UpOption,
 )
+from torchgait.cli.text import listed, tell
 from torchgait.tables import printable
 
 app = typer.Typer(help="Recognise people by their gait.", no_args_is_help=True)
@@ -135,7 +135,7 @@ def evaluate(
     from torchgait.gait.methods import get_method
     from torchgait.storage import check_outputs, write_text
 
-    names = None if methods is None else methods.replace(",", " ").split()
+    names = None if methods is None else listed(methods)
     chosen = None if names is None else [get_method(name) for name in names]
     with distributed.torchrun_group():
         if distributed.is_main():

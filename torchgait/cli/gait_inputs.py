@@ -1,15 +1,13 @@
 """The options that the `torchgait gait` commands share, and the inputs that they describe."""
 
-import sys
-from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from torchgait.cli.options import joint_mapping
+from torchgait.cli.text import tell
 from torchgait.errors import FileError
-from torchgait.tables import printable
 
 if TYPE_CHECKING:
     from torchgait.gait import Classifier, Cycles, Gallery
@@ -104,12 +102,3 @@ def stored_gallery(path: Path, classifier: Path | None, device: str | None) -> "
     if classifier is not None and fingerprint(*load_classifier(classifier, device).state()) != own:
         raise FileError(path, f"was made with another classifier than {classifier}")
     return gallery
-
-
-def tell(notes: Iterable[str]) -> None:
-    """Print notes to stderr, on one rank."""
-    from torchgait import distributed
-
-    if distributed.is_main():
-        for note in notes:
-            print(printable(note), file=sys.stderr)

@@ -1,6 +1,5 @@
 """`torchgait hmp fit`."""
 
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -8,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from torchgait.cli import options
+from torchgait.cli.text import listed, tell
 from torchgait.tables import printable
 
 
@@ -70,8 +70,7 @@ def fit(
     )
     windows = dataset.windows("train")
     with distributed.torchrun_group():
-        for note in dataset.notes if distributed.is_main() else ():
-            print(f"note: {printable(note)}", file=sys.stderr)
+        tell(f"note: {note}" for note in dataset.notes)
         modes = hmp.fit_modes(
             windows.past,
             windows.future,
@@ -98,7 +97,7 @@ def _grid(**given: str | None) -> dict[str, Any]:
     grid = {}
     for name, text in given.items():
         if text is not None:
-            numbers = text.replace(",", " ").split()
+            numbers = listed(text)
             if not all(number.isdecimal() for number in numbers):
                 option = f"--{name.replace('_', '-')}"
                 raise ValueError(f"{option} takes whole numbers, such as 2,4, got {text!r}")

@@ -1,7 +1,6 @@
 """`torchgait hmp score`."""
 
 import json
-import sys
 from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any
@@ -9,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from torchgait.cli import options
+from torchgait.cli.text import listed, tell
 from torchgait.errors import FileError
 from torchgait.tables import printable
 
@@ -124,8 +124,7 @@ def score(
     arguments = given | {name: _absolute(given[name]) for name in _PATHS}
     settings = {**report.settings, "arguments": arguments}
     report = replace(report, settings=settings, resamples=resamples, seed=seed)
-    for note in report.notes:
-        print(f"note: {printable(note)}", file=sys.stderr)
+    tell(f"note: {note}" for note in report.notes)
     print(report.table(intervals, transposed=True), printable(report.conditions()), sep="\n\n")
     for path, text in (
         (json_file, report.to_json),
@@ -146,15 +145,15 @@ def score(
 
 
 def _by_name(names: str, predictions: list[Path]) -> dict[str, Path]:
-    listed = [name.strip() for name in names.split(",")]
-    if not len(predictions) == len(listed) == len(set(listed)):
+    labels = [name.strip() for name in names.split(",")]
+    if not len(predictions) == len(labels) == len(set(labels)):
         raise ValueError(f"--names needs {len(predictions)} different names, got {names!r}")
-    return dict(zip(listed, predictions, strict=True))
+    return dict(zip(labels, predictions, strict=True))
 
 
 def _frame_numbers(text: str) -> list[int]:
     try:
-        return [int(number) for number in text.replace(",", " ").split()]
+        return [int(number) for number in listed(text)]
     except ValueError:
         raise ValueError(f"--horizons takes frame numbers, such as 25,100: {text!r}") from None
 
